@@ -1,0 +1,1 @@
+"""Finds faults in mobile networks from their KPIs, with no labels needed."""

@@ -1,0 +1,21 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class InputError(ValueError):
+    """Bad input: where it is, what is wrong and how to put it right."""
+
+    def __init__(self, source: object, cause: str, fix: str) -> None:
+        super().__init__(str(source), cause, fix)
+        self.source, self.cause, self.fix = str(source), cause, fix
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.cause}. {self.fix}."
+
+
+def examples(values: Iterable[object], most: int = 3) -> str:
+    """Quote the first few values for a message, however many or long they are."""
+    shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

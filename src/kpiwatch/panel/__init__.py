@@ -1,0 +1,17 @@
+"""The one data type that every other package works on."""
+
+from kpiwatch.panel.grid import DAY, HOUR, TimeGrid, instant
+from kpiwatch.panel.kpi import Kpi
+from kpiwatch.panel.panel import BLOCK_POINTS, Panel, PanelSource, Status
+
+__all__ = [
+    "BLOCK_POINTS",
+    "DAY",
+    "HOUR",
+    "Kpi",
+    "Panel",
+    "PanelSource",
+    "Status",
+    "TimeGrid",
+    "instant",
+]

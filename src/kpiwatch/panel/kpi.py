@@ -1,0 +1,25 @@
+"""What is known of a KPI besides its values."""
+
+from dataclasses import dataclass
+
+from kpiwatch.settings import Direction, Role
+
+
+@dataclass(frozen=True)
+class Kpi:
+    """One KPI's description.
+
+    `denominator` names the KPI that counts the attempts behind a ratio, a success count or a
+    failure count. `denominator_is_exact` is false where a related count only stands in for it.
+    `full_scale` is the value that means 100% (1 or 100); ratios, availability and utilisation
+    have one. `duplicate_of` names an earlier KPI that has the same role and the same values.
+    """
+
+    name: str
+    role: Role = Role.UNKNOWN
+    bad_direction: Direction = Direction.BOTH
+    denominator: str | None = None
+    denominator_is_exact: bool = True
+    full_scale: float | None = None
+    target: float | None = None
+    duplicate_of: str | None = None

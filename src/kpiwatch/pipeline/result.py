@@ -1,0 +1,70 @@
+"""Everything that one run of `detect` found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kpiwatch.incidents.records import ChronicProblem, Incident
+from kpiwatch.panel import Kpi, TimeGrid
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One KPI of one element around an incident. NaN is a gap; `low` to `high` is the band."""
+
+    element: str
+    kpi: str
+    times: NDArray[np.int64]  # period starts, in seconds since 1970
+    actual: NDArray[np.float32]
+    expected: NDArray[np.float32]
+    low: NDArray[np.float32]
+    high: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class NotJudged:
+    """Something that got no verdict. No `element` means all of them, and likewise for `kpi`."""
+
+    element: str | None
+    kpi: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """The ranked incidents, the chronic list and the scores behind them.
+
+    `grid` covers the judged periods. `priority` sums, per period, a level from 1 to 5 over every
+    KPI of every element that is out of its usual range, and `alarms` counts those (section VIII-D
+    of the C-MTAD-GAT paper). `charts` is keyed by incident id; on a long list only the top has any.
+    """
+
+    incidents: tuple[Incident, ...]
+    chronic: tuple[ChronicProblem, ...]
+    not_judged: tuple[NotJudged, ...] = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)  # what was read, guessed and skipped
+    grid: TimeGrid
+    elements: pl.DataFrame = field(repr=False)
+    kpis: tuple[Kpi, ...] = field(repr=False)
+    detectors: tuple[str, ...]
+    false_incidents_per_day: float
+    threshold: float
+    priority: NDArray[np.int64] = field(repr=False)
+    alarms: NDArray[np.int64] = field(repr=False)
+    maintenance: tuple[tuple[int, int], ...] = field(repr=False)  # start and end instants
+    charts: dict[str, tuple[Chart, ...]] = field(repr=False)
+    scan_scores: Callable[[], pl.LazyFrame] = field(repr=False)
+    scan_kpi_scores: Callable[[], pl.LazyFrame] = field(repr=False)
+
+    @property
+    def scores(self) -> pl.DataFrame:
+        """`time`, `element`, `score` and `incident`, for every element and judged period."""
+        return self.scan_scores().collect()
+
+    @property
+    def kpi_scores(self) -> pl.DataFrame:
+        """`time`, `element`, `detector`, `kpi`, `actual`, `expected`, `score` and `flagged`."""
+        return self.scan_kpi_scores().collect()

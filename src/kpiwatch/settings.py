@@ -1,0 +1,144 @@
+"""Every setting, in one model behind the TOML file, the flags and the Python functions."""
+
+import tomllib
+from datetime import date, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from kpiwatch.errors import InputError
+
+
+class Role(StrEnum):
+    """What a KPI measures, which decides how it is judged."""
+
+    TRAFFIC = "traffic"  # what the element carried: bytes, erlangs, calls
+    LOAD = "load"  # what was asked of it: users, attempts, resources in use
+    SUCCESS_RATIO = "success_ratio"
+    SUCCESS_COUNT = "success_count"  # judged as a share of its denominator
+    FAILURE_RATIO = "failure_ratio"
+    FAILURE_COUNT = "failure_count"
+    AVAILABILITY = "availability"
+    THROUGHPUT = "throughput"
+    RADIO_QUALITY = "radio_quality"
+    UNKNOWN = "unknown"
+
+
+class Direction(StrEnum):
+    """The way in which a KPI moves when things go wrong."""
+
+    LOW = "low"
+    HIGH = "high"
+    BOTH = "both"
+
+
+class Section(BaseModel):
+    """A misspelt key is an error, never a silent default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ReadSettings(Section):
+    """Overrides for what the reader would otherwise work out."""
+
+    time_column: str | None = None
+    element_columns: tuple[str, ...] | None = None
+
+
+class KpiSettings(Section):
+    """Overrides for what is guessed from one KPI's name and values."""
+
+    role: Role | None = None
+    bad_direction: Direction | None = None
+    denominator: str | None = None
+    full_scale: float | None = Field(None, gt=0)
+    target: float | None = None
+
+
+class SeasonalSettings(Section):
+    """The `seasonal` detector."""
+
+    level_half_life_days: float = Field(2.0, gt=0)
+
+
+class AcceptedBaseline(Section):
+    """An operator's word that an element's level from `since` on is the new normal."""
+
+    since: datetime | date
+    element: str | None = None
+    kpis: tuple[str, ...] = ()
+
+
+class Settings(Section):
+    """Everything that can be configured."""
+
+    timezone: str = "UTC"
+    country: str | None = None
+    elements: Path | None = None
+    maintenance: Path | None = None
+    detectors: tuple[str, ...] = ()
+    preset: Literal["default"] = "default"
+    false_incidents_per_day: float = Field(0.1, gt=0)
+    read: ReadSettings = ReadSettings()
+    kpis: dict[str, KpiSettings] = {}
+    seasonal: SeasonalSettings = SeasonalSettings()
+    accept: tuple[AcceptedBaseline, ...] = ()
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone_exists(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone such as 'Europe/Oslo'") from None
+        return name
+
+    @field_validator("country")
+    @classmethod
+    def _country_has_a_calendar(cls, code: str | None) -> str | None:
+        if code is None:
+            return None
+        import holidays  # slow to import, and most runs name no country
+
+        if code.upper() not in holidays.list_supported_countries():
+            raise ValueError(f"{code!r} is not a country code such as 'NO' or 'US'")
+        return code.upper()
+
+
+def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
+    """Read the TOML file, if any, and lay over it the overrides that are not None.
+
+    A dictionary overrides single keys of its table: `read={"time_column": "DT"}`.
+    """
+    values = _read_toml(Path(config)) if config else {}
+    for key, value in overrides.items():
+        if isinstance(value, dict) and isinstance(values.get(key, {}), dict):
+            given = {name: item for name, item in value.items() if item is not None}
+            values[key] = values.get(key, {}) | given
+        elif value is not None:
+            values[key] = value
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"])
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            problem = "there is no such setting"
+        raise InputError(
+            config or "options", f"{key}: {problem}", "Correct it; docs/settings.md lists them all"
+        ) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
+    for key in ("elements", "maintenance"):
+        if isinstance(values.get(key), str):
+            values[key] = path.parent / values[key]
+    return values
