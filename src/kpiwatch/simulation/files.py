@@ -1,0 +1,53 @@
+"""A simulated network as the files that `detect` and `evaluate` read."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from kpiwatch.folders import replace_folder
+from kpiwatch.simulation.counters import KPIS
+from kpiwatch.simulation.scenario import Scenario
+from kpiwatch.simulation.simulator import Simulation
+
+SIMULATION_FILES = ("kpis.parquet", "elements.csv", "labels.csv")
+_ISO_8601 = "%Y-%m-%dT%H:%M:%S%:z"
+_KEYS = {"time": pl.Datetime("us", "UTC"), "element": pl.String()}
+
+Progress = Callable[[str, int, int], None]
+
+
+def simulate(
+    out: str | Path,
+    cells: int,
+    days: int,
+    seed: int = 0,
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Simulation:
+    """Write `SIMULATION_FILES` to the folder `out`. `options` are further fields of `Scenario`."""
+    scenario = Scenario(cells, days, seed, **options)
+    with replace_folder(Path(out), SIMULATION_FILES) as folder:
+        simulation = Simulation(scenario)
+        kpis, elements, labels = (folder / name for name in SIMULATION_FILES)
+        _scan(simulation, progress).sink_parquet(kpis, compression="lz4")
+        simulation.elements.write_csv(elements)
+        simulation.labels.write_csv(labels, datetime_format=_ISO_8601)
+    return simulation
+
+
+def _scan(simulation: Simulation, progress: Progress | None) -> pl.LazyFrame:
+    """A table that draws each block only when the writer is ready for it."""
+
+    def frames(*_pushed_down: object) -> Iterator[pl.DataFrame]:
+        done = 0
+        for block in simulation.blocks():
+            yield block.to_frame()
+            done += block.elements.height
+            if progress:
+                progress("Simulating", done, simulation.scenario.cells)
+
+    return register_io_source(frames, schema=_KEYS | {kpi.name: pl.Float32() for kpi in KPIS})
