@@ -1,0 +1,76 @@
+// One KPI of one element: what happened, against what was expected.
+
+import uPlot from "uplot";
+import { h } from "kpiwatch/dom.js";
+import { duration, number, pair } from "kpiwatch/format.js";
+import { createPlot, markSpan, themed } from "kpiwatch/plot.js";
+
+/** All of these charts move their cursors and zoom together. `span` is `[start, end]`. */
+export function bandChart(chart, span, { clock, run, signal }) {
+  const name = `${chart.kpi} of ${chart.element}`;
+  const host = h("div.plot", { role: "img", "aria-label": `${name}, actual against expected` });
+  const binned = `Each point is the worst period in ${duration(chart.periods_per_point * run.step_seconds)}`;
+  const hint = chart.periods_per_point > 1 ? binned : "";
+  const readout = h("div.readout", hint);
+
+  // A value belongs to its whole period, so it is drawn at the middle: inside the shaded span.
+  const middles = chart.times.map((start) => start + run.step_seconds / 2);
+  const hooks = {
+    drawClear: [(plot) => markSpan(plot, ...span)],
+    setCursor: [
+      ({ cursor }) => {
+        readout.textContent = cursor.idx == null ? hint : describePoint(chart, cursor.idx, clock);
+      },
+    ],
+  };
+  const data = [middles, chart.high, chart.low, chart.expected, chart.actual];
+  createPlot(host, { ...appearance(chart, span), clock, signal, hooks }, data);
+  const caption = h("figcaption", { title: name }, h("strong", chart.kpi), h("span", chart.element));
+  return h("figure.chart", caption, host, readout);
+}
+
+function appearance(chart, span) {
+  const bare = { points: { show: false } };
+  const dotted = dottedPoints(chart, span);
+  const dots = { show: false, filter: () => dotted, size: 5, width: 0, fill: themed("actual") };
+  return {
+    height: 150,
+    padding: [6, 16, 0, 0],
+    cursor: { y: false, points: { show: false }, sync: { key: "incident" } },
+    scales: { y: { range: valueRange } },
+    series: [
+      {},
+      { ...bare, width: 0 },
+      { ...bare, width: 0 },
+      { ...bare, stroke: themed("expected"), width: 1, dash: [4, 3] },
+      { stroke: themed("actual"), width: 1.5, points: dots },
+    ],
+    bands: [{ series: [1, 2], fill: themed("band") }],
+  };
+}
+
+/** Points outside the band during the incident, and lone ones that no line would show. */
+function dottedPoints({ times, actual, low, high }, [start, end]) {
+  return [...actual.keys()].filter((index) => {
+    const value = actual[index];
+    if (value == null) return false;
+    const outside = value < (low[index] ?? -Infinity) || value > (high[index] ?? Infinity);
+    const during = times[index] >= start && times[index] < end;
+    return (outside && during) || (actual[index - 1] == null && actual[index + 1] == null);
+  });
+}
+
+function valueRange(_, lowest, highest) {
+  if (lowest == null) return [0, 1];
+  if (lowest === highest) return uPlot.rangeNum(lowest, highest, 0.1, true);
+  const margin = 0.06 * (highest - lowest);
+  return [lowest - margin, highest + margin];
+}
+
+function describePoint(chart, index, clock) {
+  const [actual, expected] = pair(chart.actual[index], chart.expected[index]);
+  const [low, high] = [chart.low[index], chart.high[index]];
+  const band = low == null || high == null ? "" : ` (${number(low)} to ${number(high)})`;
+  const value = chart.actual[index] == null ? "no value" : actual;
+  return `${clock.moment(chart.times[index])}: ${value}, expected ${expected}${band}`;
+}

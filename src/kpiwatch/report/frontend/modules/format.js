@@ -1,0 +1,50 @@
+// Numbers, durations and names as people read them.
+
+const LOCALE = "en-US";
+
+export function count(value) {
+  return value.toLocaleString(LOCALE);
+}
+
+export function plural(value, noun) {
+  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+export function number(value, digits = 4) {
+  if (value == null) return "–";
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(digits - 1);
+  if (size >= 1e6) return compact(value, digits);
+  if (size >= 10 ** digits) return count(Math.round(value));
+  return (value || 0).toLocaleString(LOCALE, { maximumSignificantDigits: digits });
+}
+
+export function compact(value, digits) {
+  return value.toLocaleString(LOCALE, { notation: "compact", maximumSignificantDigits: digits });
+}
+
+/** Two numbers, with as many digits as it takes to tell them apart. */
+export function pair(first, second) {
+  const digits = [4, 5, 6].find((tried) => number(first, tried) !== number(second, tried));
+  return [number(first, digits), number(second, digits)];
+}
+
+export function signed(value, digits = 3) {
+  if (value == null) return "–";
+  return (value > 0 ? "+" : value < 0 ? "−" : "") + number(Math.abs(value), digits);
+}
+
+export function duration(seconds) {
+  const minutes = Math.round(seconds / 60);
+  const parts = [
+    [Math.floor(minutes / 1440), "d"],
+    [Math.floor(minutes / 60) % 24, "h"],
+    [minutes % 60, "min"],
+  ].filter(([amount]) => amount > 0);
+  return parts.slice(0, 2).map(([amount, unit]) => `${count(amount)} ${unit}`).join(" ") || "0 min";
+}
+
+/** "repeat_offender" as "Repeat offender". */
+export function label(name) {
+  return name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+}

@@ -1,0 +1,97 @@
+// One incident: what happened, what it cost, and the evidence for it.
+
+import { bandChart } from "kpiwatch/band-chart.js";
+import { h } from "kpiwatch/dom.js";
+import { count, duration, number, pair, signed } from "kpiwatch/format.js";
+import { incidentTags } from "kpiwatch/incident.js";
+import { table } from "kpiwatch/table.js";
+import { cutNotice, legendKey, nameList } from "kpiwatch/widgets.js";
+
+/** `context` has the `clock`, the `run`, the `kpis` by name, and a `signal` that ends the charts. */
+export function incidentDetail(incident, context) {
+  const [start, end] = incident.span;
+  const address = h("a.address", { href: incident.fragment, title: "Link to this incident" }, incident.id);
+  return [
+    h("div.line", h("span.rank", `#${incident.rank}`), incidentTags(incident), address),
+    h("h2", incident.summary),
+    h("p.note", `${context.clock.span(start, end)} · ${incident.scope}`),
+    impact(incident, context.run),
+    charts(incident, context),
+    evidence(incident, context.kpis),
+    h(
+      "section",
+      h("header", h("h3", `Elements (${count(incident.element_count)})`), h("span.note", "Worst first")),
+      nameList(incident.elements, 30),
+      cutNotice(incident.elements.length, incident.element_count, "incidents.json"),
+    ),
+  ];
+}
+
+function impact({ impact: cost, span, score, open }, run) {
+  const figure = (name, value, note) =>
+    value != null && h("div", h("dt", name), h("dd", value), h("dd.note", { title: note }, note));
+  const amount = (value) => (value ? number(value, 3) : null);
+  const absorbed = amount(cost.traffic_absorbed);
+  return h(
+    "dl.figures",
+    figure("Duration", duration(span[1] - span[0]), open ? "still open" : "ended"),
+    figure("Service lost", number(cost.service_hours, 3), "element-hours"),
+    figure("Traffic lost", amount(cost.traffic_lost), cost.traffic_kpi),
+    figure("Taken over on site", absorbed, cost.traffic_kpi),
+    figure("Excess failures", amount(cost.excess_failures), "beyond the usual"),
+    figure("Unavailable", amount(cost.minutes_unavailable), "minutes"),
+    figure("Score", number(score, 3), `threshold ${number(run.threshold, 3)}`),
+  );
+}
+
+function charts(incident, context) {
+  if (!incident.charts) {
+    const why = "No charts for this incident. On a long list only the top has them.";
+    return h("section", h("header", h("h3", "Actual against expected")), h("p.note", why));
+  }
+  const legend = h(
+    "div.legend",
+    legendKey("actual", "Actual"),
+    legendKey("expected", "Expected"),
+    legendKey("band", "Usual range"),
+    legendKey("span", "Incident"),
+  );
+  const hint = h("span.note", "Drag to zoom, double-click to go back");
+  return h(
+    "section",
+    h("header", h("h3", "Actual against expected"), legend, hint),
+    h("div.charts", incident.charts.map((chart) => bandChart(chart, incident.span, context))),
+  );
+}
+
+function evidence(incident, kpis) {
+  if (!incident.evidence.length) return null;
+  const unit = (row, value) => (value != null && kpis.get(row.kpi)?.full_scale === 100 ? "%" : "");
+  const shown = (row) => pair(row.actual, row.expected);
+  const columns = [
+    { title: "KPI", cell: (row) => row.kpi },
+    { title: "Actual", numeric: true, cell: (row) => h("strong", shown(row)[0], unit(row, row.actual)) },
+    { title: "Expected", numeric: true, cell: (row) => shown(row)[1] + unit(row, row.expected) },
+    { title: "Change", numeric: true, cell: (row) => change(row, kpis.get(row.kpi)?.full_scale) },
+    {
+      title: "Deviation",
+      hint: "In standard deviations of the usual noise",
+      numeric: true,
+      cell: (row) => (row.deviation == null ? "–" : `${signed(row.deviation)} σ`),
+    },
+  ];
+  return h(
+    "section",
+    h("header", h("h3", "Evidence"), h("span.note", "Means per element and period, worst KPI first")),
+    table(columns, incident.evidence),
+    cutNotice(incident.evidence.length, incident.evidence_count, "incidents.json"),
+  );
+}
+
+function change({ actual, expected }, fullScale) {
+  if (actual == null || expected == null) return "–";
+  if (fullScale) return `${signed((100 * (actual - expected)) / fullScale)} points`;
+  if (expected <= 0 || actual < 0) return signed(actual - expected);
+  const ratio = actual / expected;
+  return ratio >= 3 ? `× ${number(ratio, 2)}` : `${signed(100 * (ratio - 1))}%`;
+}

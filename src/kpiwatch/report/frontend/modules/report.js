@@ -1,0 +1,63 @@
+// The offline report: one fixed result, and the address bar's fragment to say which page shows.
+
+import { Clock } from "kpiwatch/clock.js";
+import { h, markCurrent } from "kpiwatch/dom.js";
+import { count, plural } from "kpiwatch/format.js";
+import { incidentsView } from "kpiwatch/incidents-view.js";
+import { judgedDates, masthead } from "kpiwatch/masthead.js";
+import { chronicView, dataView, notJudgedView } from "kpiwatch/reference-views.js";
+
+export function showReport(root, content) {
+  const { run } = content;
+  const clock = new Clock(run.timezone);
+  const kpis = new Map(content.kpis.rows.map((kpi) => [kpi.name, kpi]));
+  const incidents = incidentsView(content, { clock, run, kpis });
+  const pages = [
+    page("#incidents", "Incidents", content.incidents.count, incidents.node),
+    page("#chronic", "Chronic", content.chronic.count, chronicView(content.chronic)),
+    page("#not-judged", "Not judged", content.not_judged.count, notJudgedView(content.not_judged)),
+    page("#data", "Data and KPIs", null, dataView(content)),
+  ];
+
+  function route() {
+    const current = pages.find(({ fragment }) => fragment === location.hash) ?? pages[0];
+    for (const { node, tab } of pages) {
+      node.hidden = node !== current.node;
+      markCurrent(tab, tab === current.tab);
+    }
+    if (current === pages[0]) incidents.open(location.hash);
+  }
+
+  document.title = `${plural(content.incidents.count, "incident")}, ${judgedDates(run, clock)} · kpiwatch`;
+  root.append(
+    masthead(content, clock, pages.map(({ tab }) => tab)),
+    h("main", pages.map(({ node }) => node)),
+    footer(run),
+  );
+  addEventListener("hashchange", route);
+  addEventListener("keydown", (event) => shortcut(event, incidents));
+  route();
+}
+
+function page(fragment, name, total, node) {
+  const tab = h("a", { href: fragment }, name, total != null && h("span.total", count(total)));
+  return { fragment, node, tab };
+}
+
+function shortcut(event, incidents) {
+  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  const distance = { j: 1, k: -1 }[event.key];
+  if (distance && !incidents.node.hidden) incidents.step(distance);
+  if (event.key === "/") {
+    event.preventDefault();
+    document.querySelector("main > :not([hidden]) .search")?.focus();
+  }
+}
+
+function footer(run) {
+  return h(
+    "footer.note",
+    h("span", `kpiwatch ${run.version} · All times in ${run.timezone}`),
+    h("span", h("kbd", "j"), h("kbd", "k"), "next and previous incident", h("kbd", "/"), "search"),
+  );
+}

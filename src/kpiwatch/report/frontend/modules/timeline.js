@@ -1,0 +1,153 @@
+// The whole run at a glance, and the control that chooses a stretch of it.
+
+import uPlot from "uplot";
+import { h } from "kpiwatch/dom.js";
+import { count, duration } from "kpiwatch/format.js";
+import { createPlot, markSpan, shade, themed } from "kpiwatch/plot.js";
+import { colour } from "kpiwatch/theme.js";
+import { legendKey } from "kpiwatch/widgets.js";
+
+const PRIORITY = "A level from 1 to 5, summed over every KPI of every element out of its usual range";
+
+/** Calls `onRange` with `[start, end]`, or with null when the choice is cleared. */
+export function timeline(series, { clock, run }, onRange) {
+  let [range, marked] = [null, null];
+  const host = h("div.plot", { role: "img", "aria-label": "Priority and alarms over time" });
+  const readout = h("span.readout");
+  const controls = rangeControls(clock, run, choose);
+  const windows = maintenanceSpans(series);
+  const binned = `Peaks per ${duration(series.periods_per_bin * run.step_seconds)}. `;
+  const hint = `${series.periods_per_bin > 1 ? binned : ""}Drag to filter the list.`;
+
+  function choose(chosen) {
+    range = chosen;
+    controls.show(range);
+    drawSelection(plot, range);
+    onRange(range);
+  }
+
+  function dragged({ select }) {
+    if (select.width < 3) return drawSelection(plot, range);
+    const edgeAt = (position) => plot.posToIdx(position);
+    const first = Math.min(edgeAt(select.left), series.edges.length - 2);
+    const last = Math.max(edgeAt(select.left + select.width), first + 1);
+    choose([series.edges[first], series.edges[last]]);
+  }
+
+  function drawBackground(drawn) {
+    const stripes = hatching(drawn.ctx);
+    for (const [start, end] of windows) shade(drawn, start, end, stripes);
+    if (marked) markSpan(drawn, ...marked);
+  }
+
+  const hooks = {
+    setSelect: [dragged],
+    drawClear: [drawBackground],
+    draw: [(drawn) => drawSelection(drawn, range)],
+    setCursor: [(drawn) => (readout.textContent = describeBin(drawn, series, clock) ?? hint)],
+  };
+  const plot = createPlot(host, { ...appearance(), clock, hooks }, columns(series));
+  plot.over.addEventListener("dblclick", () => choose(null));
+  readout.textContent = hint;
+
+  const legend = h(
+    "div.legend",
+    h("span", { title: PRIORITY }, legendKey("priority", "Summed priority")),
+    legendKey("alarms", "Alarms"),
+    windows.length > 0 && legendKey("maintenance", "Maintenance"),
+  );
+  return {
+    node: h("section.card.timeline", h("header", legend, readout, controls.node), host),
+    clear: () => choose(null),
+    mark(span) {
+      marked = span;
+      plot.redraw(false);
+    },
+  };
+}
+
+function appearance() {
+  const steps = { paths: uPlot.paths.stepped({ align: 1 }), points: { show: false }, width: 1 };
+  return {
+    height: 104,
+    padding: [6, 16, 0, 0],
+    cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false } },
+    scales: { y: { range: (_, __, highest) => [0, Math.max(5, highest * 1.05)] } },
+    series: [
+      {},
+      { ...steps, stroke: themed("priority"), fill: themed("priority-fill") },
+      { ...steps, stroke: themed("maintenance"), fill: themed("maintenance") },
+      { ...steps, stroke: themed("text") },
+    ],
+  };
+}
+
+/** Each value holds from its edge to the next, so the last is repeated at the final edge. */
+function columns({ edges, priority, alarms, maintenance }) {
+  const during = (wanted) => priority.map((value, bin) => (maintenance[bin] === wanted ? value : 0));
+  return [edges, ...[during(0), during(1), alarms].map((values) => [...values, values.at(-1)])];
+}
+
+function describeBin(plot, { edges, priority, alarms, maintenance }, clock) {
+  if (plot.cursor.idx == null) return null;
+  const instant = plot.posToVal(plot.cursor.left + 0.01, "x");
+  const nearest = plot.cursor.idx;
+  const bin = Math.min(edges[nearest] > instant ? nearest - 1 : nearest, priority.length - 1);
+  const figures = `priority ${count(priority[bin])}, alarms ${count(alarms[bin])}`;
+  return `${clock.moment(edges[bin])}: ${figures}${maintenance[bin] ? ", maintenance" : ""}`;
+}
+
+function maintenanceSpans({ edges, maintenance }) {
+  const spans = [];
+  maintenance.forEach((inWindow, bin) => {
+    if (inWindow && maintenance[bin - 1]) spans.at(-1)[1] = edges[bin + 1];
+    else if (inWindow) spans.push([edges[bin], edges[bin + 1]]);
+  });
+  return spans;
+}
+
+function hatching(context) {
+  const size = Math.round(6 * uPlot.pxRatio);
+  const tile = h("canvas", { width: size, height: size });
+  const pen = tile.getContext("2d");
+  pen.strokeStyle = colour("maintenance");
+  pen.lineWidth = 0.7 * uPlot.pxRatio;
+  pen.moveTo(0, size);
+  pen.lineTo(size, 0);
+  pen.stroke();
+  return context.createPattern(tile, "repeat");
+}
+
+function drawSelection(plot, range) {
+  const [left, right] = range ? range.map((instant) => plot.valToPos(instant, "x")) : [0, 0];
+  const height = range ? plot.bbox.height / uPlot.pxRatio : 0;
+  plot.setSelect({ left, width: right - left, top: 0, height }, false);
+}
+
+/** The keyboard's way to do what dragging does. */
+function rangeControls(clock, run, choose) {
+  const whole = [run.start, run.end];
+  const [min, max] = whole.map((instant) => clock.toInput(instant));
+  const inputs = ["From", "To"].map((name) =>
+    h("input", { type: "datetime-local", "aria-label": name, min, max, onchange: typed }),
+  );
+  const reset = h("button", { onclick: () => choose(null) }, "All");
+
+  function typed() {
+    if (!inputs.every((input) => input.value && input.validity.valid)) return;
+    const [start, end] = inputs.map((input) => clock.fromInput(input.value));
+    if (start < end) choose([start, end]);
+  }
+
+  function show(range) {
+    (range ?? whole).forEach((instant, index) => {
+      // Writing to an input, even what it holds, would interrupt the typing in it.
+      const text = clock.toInput(instant);
+      if (inputs[index].value !== text) inputs[index].value = text;
+    });
+    reset.disabled = !range;
+  }
+
+  show(null);
+  return { node: h("div.range", inputs[0], "to", inputs[1], reset), show };
+}

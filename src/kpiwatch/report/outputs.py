@@ -1,0 +1,32 @@
+"""Which files there are, and what goes in each."""
+
+import json
+from pathlib import Path
+
+from kpiwatch.pipeline.result import Result
+from kpiwatch.report.page import render_page
+from kpiwatch.report.page_content import page_content
+from kpiwatch.report.plain import plain
+from kpiwatch.report.spreadsheets import write_chronic, write_incidents
+
+OUTPUT_FILES = (
+    "report.html",
+    "incidents.json",
+    "incidents.csv",
+    "chronic.csv",
+    "scores.parquet",
+    "kpi_scores.parquet",
+)
+
+
+def write_outputs(result: Result, folder: Path, kpi_scores: bool = False) -> None:
+    """Write a run's files into an existing folder. The scores are streamed, never collected."""
+    (folder / "report.html").write_bytes(render_page(page_content(result)).encode())
+    with (folder / "incidents.json").open("w", encoding="utf-8") as file:
+        json.dump(plain(result.incidents), file, indent=2, ensure_ascii=False, allow_nan=False)
+        file.write("\n")
+    write_incidents(result.incidents, folder / "incidents.csv")
+    write_chronic(result.chronic, folder / "chronic.csv")
+    result.scan_scores().sink_parquet(folder / "scores.parquet")
+    if kpi_scores:
+        result.scan_kpi_scores().sink_parquet(folder / "kpi_scores.parquet")

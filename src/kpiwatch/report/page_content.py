@@ -1,0 +1,115 @@
+"""What report.html shows of a result, kept to a size that can be mailed and opens at once.
+
+Lists are cut from the bottom, and each comes with its full count so that the page can say so.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from kpiwatch.incidents.records import Incident, Severity
+from kpiwatch.pipeline.result import NotJudged, Result
+from kpiwatch.report.page import embedded_json
+from kpiwatch.report.plain import plain
+from kpiwatch.report.series import chart_series, timeline_series
+
+LIST_BYTES = 9_000_000  # about 10,000 incidents in brief
+DETAIL_BYTES = 1_500_000  # the top of the list in full
+INCIDENT_BYTES = 12_500_000  # charts get what the two above leave of this
+TABLE_BYTES = 500_000  # each of the other tables
+
+BRIEF_ELEMENTS, BRIEF_KPIS = 5, 3
+FULL_ELEMENTS, FULL_KPIS = 2_000, 100
+NAMES_PER_REASON = 200
+DIGITS = 6
+
+
+def page_content(result: Result) -> dict[str, Any]:
+    return {
+        "run": _run(result),
+        "timeline": timeline_series(result),
+        "incidents": _incidents(result),
+        "chronic": _table(map(plain, result.chronic), len(result.chronic)),
+        "not_judged": _not_judged(result.not_judged),
+        "notes": _table(result.notes, len(result.notes)),
+        "kpis": _table(map(plain, result.kpis), len(result.kpis)),
+    }
+
+
+def _run(result: Result) -> dict[str, Any]:
+    grid, elements = result.grid, result.elements
+    severities = Counter(incident.severity for incident in result.incidents)
+    return {
+        "version": version("kpiwatch"),
+        "start": int(grid.start),
+        "end": grid.end,
+        "step_seconds": int(grid.step_seconds),
+        "timezone": grid.timezone,
+        "elements": elements.height,
+        "sites": elements["site"].drop_nulls().n_unique() if "site" in elements else 0,
+        "detectors": result.detectors,
+        "false_incidents_per_day": plain(result.false_incidents_per_day),
+        "threshold": plain(result.threshold),
+        "severities": {severity: severities[severity] for severity in Severity},
+    }
+
+
+def _incidents(result: Result) -> dict[str, Any]:
+    incidents = result.incidents
+    in_brief = (_incident(incident, BRIEF_ELEMENTS, BRIEF_KPIS) for incident in incidents)
+    rows = _as_many_as_fit(in_brief, LIST_BYTES)
+    in_full = (_incident(incident, FULL_ELEMENTS, FULL_KPIS) for incident in incidents[: len(rows)])
+    top = _as_many_as_fit(in_full, DETAIL_BYTES)
+    rows[: len(top)] = top
+
+    charts = ([chart_series(chart) for chart in result.charts.get(row["id"], ())] for row in rows)
+    room = INCIDENT_BYTES - len(embedded_json(rows))
+    for row, series in zip(rows, _as_many_as_fit(charts, room), strict=False):
+        if series:
+            row["charts"] = series
+    return {"rows": rows, "count": len(incidents)}
+
+
+def _incident(incident: Incident, elements: int, kpis: int) -> dict[str, Any]:
+    """The record of incidents.json, with shortened lists and their full lengths."""
+    shortened = replace(
+        incident,
+        elements=incident.elements[:elements],
+        kpis=incident.kpis[:kpis],
+        evidence=incident.evidence[:kpis],
+    )
+    counts = {"element_count": len(incident.elements), "evidence_count": len(incident.evidence)}
+    return {**plain(shortened, DIGITS), **counts}
+
+
+def _not_judged(entries: Sequence[NotJudged]) -> dict[str, Any]:
+    """One row per reason and KPI, because a fleet's worth of elements often shares both."""
+    groups: dict[tuple[str, str | None], list[str | None]] = defaultdict(list)
+    for entry in entries:
+        groups[entry.reason, entry.kpi].append(entry.element)
+    rows = (
+        {
+            "reason": reason,
+            "kpi": kpi,
+            "elements": None if None in names else names[:NAMES_PER_REASON],
+            "element_count": len(names),
+        }
+        for (reason, kpi), names in sorted(groups.items(), key=lambda group: -len(group[1]))
+    )
+    return _table(rows, len(groups))
+
+
+def _table(rows: Iterable[Any], count: int) -> dict[str, Any]:
+    return {"rows": _as_many_as_fit(rows, TABLE_BYTES), "count": count}
+
+
+def _as_many_as_fit(items: Iterable[Any], room: int) -> list[Any]:
+    kept = []
+    for item in items:
+        room -= len(embedded_json(item)) + 1
+        if room < 0:
+            break
+        kept.append(item)
+    return kept

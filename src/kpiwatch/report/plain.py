@@ -1,0 +1,29 @@
+"""Records as the plain values that strict JSON can hold."""
+
+import math
+from dataclasses import is_dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+FLOAT32_DIGITS = 7  # KPIs are float32, so further digits are noise
+
+
+def plain(value: Any, digits: int = FLOAT32_DIGITS) -> Any:
+    """Records become dictionaries, times ISO 8601, and NaN and the infinities None."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float):
+        return _rounded(value, digits)
+    if isinstance(value, tuple | list):
+        return [item if type(item) is str else plain(item, digits) for item in value]
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if is_dataclass(value):
+        return {name: plain(item, digits) for name, item in vars(value).items()}
+    return value
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else None

@@ -1,0 +1,75 @@
+"""The two CSV files, written so that a spreadsheet shows them as they are."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from kpiwatch.incidents.records import ChronicProblem, Impact, Incident
+from kpiwatch.report.plain import plain
+
+# Excel holds 32,767 UTF-16 units in a cell, and one character can take two.
+CELL_CHARACTERS = 16_000
+FORMULA_SIGNS = ("=", "+", "-", "@")
+
+INCIDENT_COLUMNS = (
+    *("rank", "id", "kind", "severity", "start", "end", "open", "maintenance"),
+    *("scope", "summary", "element_count", "elements", "kpis", "score"),
+    *(field.name for field in fields(Impact)),
+    *("worst_kpi", "actual", "expected", "local_start", "duration_minutes"),
+)
+
+
+def write_incidents(incidents: Sequence[Incident], path: Path) -> None:
+    rows = (_incident_row(rank, incident) for rank, incident in enumerate(incidents, 1))
+    _write_table(path, INCIDENT_COLUMNS, rows)
+
+
+def write_chronic(problems: Sequence[ChronicProblem], path: Path) -> None:
+    _write_table(path, [field.name for field in fields(ChronicProblem)], map(plain, problems))
+
+
+def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
+    record = plain(incident)
+    worst = record["evidence"][0] if incident.evidence else {}
+    return {
+        **record,
+        **record["impact"],
+        **worst,
+        "rank": rank,
+        "element_count": len(incident.elements),
+        "worst_kpi": worst.get("kpi"),
+        # Spreadsheets take a time with an offset for text, so they get one to calculate with too.
+        "local_start": f"{incident.start:%Y-%m-%d %H:%M:%S}",
+        "duration_minutes": round((incident.end.timestamp() - incident.start.timestamp()) / 60),
+    }
+
+
+def _write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    # Without the byte order mark, Excel reads UTF-8 as the local code page.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        value = _joined(value)
+    if not isinstance(value, str):
+        return value
+    text = value if len(value) <= CELL_CHARACTERS else value[:CELL_CHARACTERS] + "..."
+    return "'" + text if text.lstrip().startswith(FORMULA_SIGNS) else text
+
+
+def _joined(names: Sequence[str]) -> str:
+    """As many whole names as fit in a cell, and then how many did not."""
+    room = CELL_CHARACTERS - 100
+    for count, name in enumerate(names):
+        room -= len(name) + 2
+        if room < 0:
+            return "; ".join([*names[:count], f"and {len(names) - count} more in incidents.json"])
+    return "; ".join(names)

@@ -1,0 +1,148 @@
+"""Results made by hand, so that the output files are tested without running a detector."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from kpiwatch.incidents.records import (
+    ChronicProblem,
+    Impact,
+    Incident,
+    Kind,
+    KpiEvidence,
+    Problem,
+    Severity,
+)
+from kpiwatch.panel import HOUR, Kpi, TimeGrid
+from kpiwatch.pipeline.result import Chart, NotJudged, Result
+from kpiwatch.settings import Direction, Role
+
+# Two weeks from Monday 24 March 2025. The clocks go forward in period 146.
+GRID = TimeGrid(start=1_742_770_800, step_seconds=HOUR, periods=336, timezone="Europe/Oslo")
+MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>$nonce<!--"
+FORMULA = "=cmd()"
+KPIS = (
+    Kpi("dl_volume", Role.TRAFFIC, Direction.LOW),
+    Kpi("setup_success", Role.SUCCESS_RATIO, Direction.LOW, "attempts", full_scale=100),
+    Kpi("attempts", Role.LOAD, Direction.BOTH),
+)
+
+
+def incident(number, first, stop, elements=("A1",), grid=GRID, **changes):
+    made = Incident(
+        id=f"I{number}",
+        kind=Kind.DEGRADATION,
+        severity=Severity.MINOR,
+        start=grid.local_time(grid.edges[first]),
+        end=grid.local_time(grid.edges[stop]),
+        open=stop == grid.periods,
+        elements=tuple(elements),
+        kpis=tuple(kpi.name for kpi in KPIS),
+        summary=f"{elements[0]} carried 12 of the expected 120 dl_volume, and setups failed.",
+        scope=elements[0] if len(elements) == 1 else f"{len(elements)} elements",
+        score=21.5,
+        maintenance=False,
+        impact=Impact(4.5, "dl_volume", 648.0, 120.0, 310.0, 95.0),
+        evidence=(
+            KpiEvidence("dl_volume", 12.0, 120.0, -9.1),
+            KpiEvidence("setup_success", 99.991, 99.994, -6.2),
+            KpiEvidence("attempts", 5230.5, 1304.25, 4.4),
+        ),
+    )
+    return replace(made, **changes)
+
+
+def chart(element, kpi, first, stop, grid=GRID):
+    periods = np.arange(max(0, first - 96), min(grid.periods, stop + 24))
+    expected = (100 - 60 * np.cos((periods - 4) * 2 * np.pi / 24)).astype(np.float32)
+    actual = expected * np.random.default_rng(first).normal(1, 0.07, len(periods))
+    actual[(periods >= first) & (periods < stop)] *= 0.1
+    actual[10:14] = np.nan
+    band = expected * 0.75, expected * 1.25
+    return Chart(element, kpi, grid.edges[periods], actual.astype(np.float32), expected, *band)
+
+
+def result(incidents=(), grid=GRID, **changes):
+    alarms = np.random.default_rng(0).poisson(0.6, grid.periods)
+    priority, charts = 2 * alarms, {}
+    for one in incidents[:300]:
+        first, stop = (grid.periods_before(time.timestamp()) for time in (one.start, one.end))
+        alarms[first:stop] += 4
+        priority[first:stop] += 17
+        charts[one.id] = tuple(chart(one.elements[0], kpi, first, stop, grid) for kpi in one.kpis)
+    scores = pl.LazyFrame({"time": grid.times()}).with_columns(
+        element=pl.lit("A1"), score=pl.lit(0.5, pl.Float32), incident=pl.lit(None, pl.String)
+    )
+    made = Result(
+        incidents=tuple(incidents),
+        chronic=(),
+        not_judged=(),
+        notes=("The time column is 'Start Time'.",),
+        grid=grid,
+        elements=pl.DataFrame({"element": ["A1", "A2", "B1"], "site": ["A", "A", "B"]}),
+        kpis=KPIS,
+        detectors=("seasonal",),
+        false_incidents_per_day=0.1,
+        threshold=8.0,
+        priority=priority,
+        alarms=alarms,
+        maintenance=(),
+        charts=charts,
+        scan_scores=lambda: scores,
+        scan_kpi_scores=lambda: scores.with_columns(kpi=pl.lit("dl_volume")),
+    )
+    return replace(made, **changes)
+
+
+def varied_result():
+    """A little of everything, awkward names and numbers included."""
+    incidents = (
+        incident(1, 144, 150, ("A1", "A2"), kind=Kind.OUTAGE, severity=Severity.CRITICAL),
+        incident(2, 300, 336, ("Tromsø 北",), severity=Severity.MAJOR),
+        incident(3, 50, 54, (MARKUP,), maintenance=True, kpis=(MARKUP,)),
+        incident(
+            4,
+            220,
+            222,
+            (FORMULA,),
+            kind=Kind.SILENT,
+            severity=Severity.WARNING,
+            score=np.float32("inf"),
+            impact=Impact(np.float32(0.1)),
+            evidence=(KpiEvidence("dl_volume", float("nan"), -3.5, float("nan")),),
+        ),
+    )
+    return result(
+        incidents,
+        chronic=(
+            ChronicProblem(FORMULA, Problem.REPEAT_OFFENDER, "Out 4 times.", None, None, None, 4),
+            ChronicProblem(MARKUP, Problem.WORSE_THAN_PEERS, MARKUP, "setup_success", 91.2, 99.7),
+        ),
+        not_judged=(
+            NotJudged(None, "attempts", "it never changes"),
+            NotJudged("B1", None, "it has 5 hours of history"),
+            NotJudged(MARKUP, None, "it has 5 hours of history"),
+        ),
+        notes=("The time column is 'Start Time'.", MARKUP),
+        kpis=(*KPIS, Kpi(MARKUP)),
+        maintenance=((int(GRID.edges[48]), int(GRID.edges[56])),),
+    )
+
+
+def huge_result():
+    """10,000 incidents, 100,000 elements and 300,000 periods."""
+    grid = replace(GRID, step_seconds=60, periods=300_000)
+    names = [f"REGION{index // 5000:02}_S{index // 9:05}_L{index % 9}" for index in range(100_000)]
+    incidents = [incident(0, 1_000, 250_000, names, grid)]
+    for number in range(1, 10_000):
+        first = number * 7919 % 299_000
+        members = names[number * 9 : number * 9 + 1 + number % 9]
+        incidents.append(incident(number, first, first + 200, members, grid))
+    return result(
+        incidents,
+        grid,
+        elements=pl.DataFrame({"element": names}),
+        chronic=tuple(ChronicProblem(name, Problem.DEAD, "No traffic.") for name in names[::10]),
+        not_judged=tuple(NotJudged(name, "attempts", "it has no values") for name in names),
+    )
