@@ -1,1 +1,18 @@
 """Finds faults in mobile networks from their KPIs, with no labels needed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kpiwatch.errors import InputError
+
+if TYPE_CHECKING:
+    from kpiwatch.api import Dataset, Model, Result, detect, fit, load_model, read
+
+__all__ = ["Dataset", "InputError", "Model", "Result", "detect", "fit", "load_model", "read"]
+
+
+def __getattr__(name: str) -> Any:
+    """The libraries behind these take a second to import, which `kpiwatch --help` must not pay."""
+    if name in __all__:
+        return getattr(import_module("kpiwatch.api"), name)
+    raise AttributeError(f"module 'kpiwatch' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Calibrates residuals, pools them, and groups, names, ranks and explains what stands out."""

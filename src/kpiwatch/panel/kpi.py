@@ -23,3 +23,11 @@ class Kpi:
     full_scale: float | None = None
     target: float | None = None
     duplicate_of: str | None = None
+
+    @property
+    def is_share(self) -> bool:
+        """Whether it tells what share of attempts, or of time, failed."""
+        if self.role is Role.SUCCESS_COUNT:
+            return self.denominator is not None
+        ratios = (Role.SUCCESS_RATIO, Role.FAILURE_RATIO, Role.AVAILABILITY)
+        return self.role in ratios and self.full_scale is not None

@@ -1,0 +1,1 @@
+"""Ties reading, detectors and incidents together, a block of elements at a time."""

@@ -1,0 +1,118 @@
+"""The Python interface. The command line calls these same functions."""
+
+from contextlib import ExitStack
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from kpiwatch import ingest
+from kpiwatch.folders import replace_folder
+from kpiwatch.ingest import Dataset, parse_time
+from kpiwatch.pipeline.model import Model, load_model, model_files
+from kpiwatch.pipeline.plan import plan_detection, plan_fit
+from kpiwatch.pipeline.result import Result
+from kpiwatch.pipeline.run import run_detection, run_fit
+from kpiwatch.pipeline.survey import Progress
+from kpiwatch.report import OUTPUT_FILES, write_outputs
+from kpiwatch.settings import Settings, load_settings
+
+Data = Any  # a path, folder or glob; a pandas or polars frame; a list of those; or a Dataset
+Moment = str | datetime | date
+Location = str | Path
+
+__all__ = ["Dataset", "Model", "Result", "detect", "fit", "load_model", "read"]
+
+
+def read(data: Data, *, config: Location | None = None, **settings: Any) -> Dataset:
+    """Read KPIs as `fit` and `detect` would. The result's `account` says what was guessed."""
+    return ingest.read(data, load_settings(config, **settings))
+
+
+def fit(
+    data: Data,
+    *,
+    out: Location | None = None,
+    until: Moment | None = None,
+    config: Location | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Model:
+    """Learn what is normal from the data before `until`, and save the model if `out` is given."""
+    progress = progress or _quiet
+    chosen = _with_zone_of(data, load_settings(config, **settings))
+    stop = None if until is None else parse_time(until, chosen.timezone)
+    with ExitStack() as stack:
+        folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
+        dataset = _dataset(data, chosen, progress)
+        model = run_fit(plan_fit(dataset, dataset.name, chosen, stop), progress)
+        if folder:
+            model.write(folder)
+    return model
+
+
+def detect(
+    data: Data,
+    *,
+    out: Location | None = None,
+    since: Moment | None = None,
+    model: Model | Location | None = None,
+    kpi_scores: bool = False,
+    config: Location | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Result:
+    """Find the incidents in the data, and write the report and the tables if `out` is given.
+
+    By default this looks back: it learns from all of the data and judges all of it. With `since`
+    it learns from what lies before and judges the rest as it would live. With `model` it learns
+    nothing. Other keywords are settings, such as `timezone`, `elements` or `country`.
+    """
+    progress = progress or _quiet
+    chosen = _with_zone_of(data, load_settings(config, **settings))
+    if model is not None:
+        model = model if isinstance(model, Model) else load_model(model)
+        chosen = _with_settings_of(model, chosen)
+    start = None if since is None else parse_time(since, chosen.timezone)
+    with ExitStack() as stack:
+        folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
+        dataset = _dataset(data, chosen, progress)
+        plan = plan_detection(dataset, dataset.name, chosen, start, model)
+        result = run_detection(plan, dataset.account.notes, progress)
+        if folder:
+            progress("Writing", 0, 1)
+            write_outputs(result, folder, kpi_scores)
+            progress("Writing", 1, 1)
+    return result
+
+
+def _dataset(data: Data, settings: Settings, progress: Progress) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    progress("Reading", 0, 1)
+    dataset = ingest.read(data, settings)
+    progress("Reading", 1, 1)
+    return dataset
+
+
+def _with_zone_of(data: Data, settings: Settings) -> Settings:
+    """Data that has been read already keeps the zone it was read in."""
+    if not isinstance(data, Dataset):
+        return settings
+    return settings.model_copy(update={"timezone": data.grid.timezone})
+
+
+def _with_settings_of(model: Model, settings: Settings) -> Settings:
+    """What the model was fitted with holds unless it is set anew."""
+    manifest = model.manifest
+    saved = {
+        "timezone": manifest.history.timezone,
+        "country": manifest.country,
+        "seasonal": manifest.seasonal,
+    }
+    return settings.model_copy(
+        update={k: saved[k] for k in saved.keys() - settings.model_fields_set}
+    )
+
+
+def _quiet(stage: str, done: int, total: int) -> None:
+    pass

@@ -1,0 +1,75 @@
+"""What every detector is given, and what it must answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, Protocol, TypeVar
+
+from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
+from kpiwatch.panel import Panel
+from kpiwatch.panel.arrays import Floats, Rows
+
+Model = TypeVar("Model", bound=Rows)
+State = TypeVar("State", bound=Rows)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The shape of the data that a detector judges."""
+
+    level: Literal["element", "region"] = "element"
+    step_seconds: int | None = None  # None: whatever the data has
+    neighbours: int = 0  # how many other elements it must see to judge one
+    history_seconds: int = 0
+    history_periods: int = 0  # of each series, to judge it at all
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a detector expected, and how far off the data is. Arrays are [element, kpi, time].
+
+    `residual` is in the detector's own sigmas and positive where the value is above `expected`.
+    It is NaN where there is no value, or too little history to judge by. `value_at` is its
+    inverse: given residuals, it gives the values that would have had them.
+    """
+
+    expected: Floats
+    residual: Floats
+    value_at: Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Fit(Generic[Model, State]):
+    """A model, its state at the end of the history, and held-out evidence on that history.
+
+    No value takes part in the profile it is compared with, so the evidence serves both to
+    calibrate the model and to look back over the history.
+    """
+
+    model: Model
+    state: State
+    evidence: Evidence
+
+
+class Detector(Protocol[Model, State]):
+    """Both methods are pure, and judge suspect rows without learning from them.
+
+    Models and states have one row per element, in the order of the panel's elements, and are
+    saved and loaded as `Rows`. `score` takes a panel with the KPIs that `fit` saw.
+    """
+
+    @property
+    def needs(self) -> Needs: ...
+
+    @property
+    def model_type(self) -> type[Model]: ...
+
+    @property
+    def state_type(self) -> type[State]: ...
+
+    def fit(self, history: Panel, directives: Directives = NO_DIRECTIVES) -> Fit[Model, State]:
+        """Learn what is normal."""
+
+    def score(
+        self, model: Model, state: State, chunk: Panel, directives: Directives = NO_DIRECTIVES
+    ) -> tuple[Evidence, State]:
+        """Judge the periods that follow `state`, each from earlier data only."""

@@ -1,0 +1,153 @@
+"""What is always bad, and so is never news to a detector that learns each element's normal."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.habits import unavailable_share
+from kpiwatch.incidents.records import ChronicProblem, Problem
+from kpiwatch.incidents.sentences import number
+from kpiwatch.incidents.symptoms import traffic_columns
+from kpiwatch.incidents.topology import Topology
+from kpiwatch.panel import Kpi, Panel, Status, TimeGrid
+from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
+from kpiwatch.panel.calendar import Calendar
+from kpiwatch.panel.quantity import quantity_of
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, quantile, ratio
+from kpiwatch.settings import Direction, Role
+
+_MOST_DAYS = 0.75
+_WORST_HOURS = 0.93  # about the third worst hour of a day
+_LEAST_ATTEMPTS = 50
+_LEAST_PEERS = 5
+_PEER_SIGMAS = 4.0
+_TIMES_WORSE = 3.0
+_LEAST_SHARE = 0.01  # a point of failures more than the peers
+_CONGESTED = 0.9
+_DEAD = 0.95
+_WHEN = ("on most days", "in its worst hours on most days")
+
+
+@dataclass(frozen=True, eq=False)
+class Standing(Rows):
+    """How each element usually does. Ratios are the share that failed."""
+
+    badness: Floats  # [element, kpi, all day or worst hours]; negated where low is bad
+    reported: Floats  # periods
+    dead: Floats  # periods
+
+
+def measure_standing(panel: Panel, awake: Mask, calendar: Calendar) -> Standing:
+    badness = np.full((len(awake), len(panel.kpis), 2), np.nan, np.float32)
+    for column, kpi in enumerate(panel.kpis):
+        if not (kpi.target is not None or _is_utilisation(kpi) or _compares_with_peers(kpi)):
+            continue
+        quantity = quantity_of(panel, column)
+        counts = (
+            awake if quantity.attempts is None else awake & (quantity.attempts >= _LEAST_ATTEMPTS)
+        )
+        sign = 1 if kpi.is_share else _sign(kpi)
+        by_day = calendar.by_day(np.where(counts, sign * quantity.observed, np.nan))
+        for when, level in enumerate((0.5, _WORST_HOURS)):
+            badness[:, column, when] = quantile(quantile(by_day, level), 1 - _MOST_DAYS)
+    traffic = panel.values[:, :, traffic_columns(panel.kpis)]
+    dead = (unavailable_share(panel) >= _DEAD) | (
+        np.fmax.reduce(np.abs(traffic), 2, initial=np.nan) == 0
+    )
+    reported = (panel.status != Status.ABSENT).sum(axis=1, dtype=np.float32)
+    return Standing(badness, reported, dead.sum(axis=1, dtype=np.float32))
+
+
+def find_chronic(
+    standing: Standing, kpis: Sequence[Kpi], topology: Topology, grid: TimeGrid
+) -> list[ChronicProblem]:
+    """Each element's problems, worst first within each kind."""
+    problems = []
+    for row in np.flatnonzero(ratio(standing.dead, standing.reported) >= _DEAD):
+        name, minutes = topology.names[row], float(standing.dead[row]) * grid.step_seconds / 60
+        summary = f"{name} has been out of service for all or nearly all of the data."
+        problems.append(ChronicProblem(name, Problem.DEAD, summary, downtime_minutes=minutes))
+    ranked = [
+        found
+        for column, kpi in enumerate(kpis)
+        for found in _kpi_problems(kpi, standing.badness[:, column], topology)
+    ]
+    return problems + [problem for _, problem in sorted(ranked, key=lambda found: -found[0])]
+
+
+def _kpi_problems(
+    kpi: Kpi, badness: Floats, topology: Topology
+) -> Iterator[tuple[float, ChronicProblem]]:
+    def report(
+        problem: Problem, bad: Mask, when: int, reference: Floats, against: str
+    ) -> Iterator[tuple[float, ChronicProblem]]:
+        for row in np.flatnonzero(bad):
+            name, own, other = topology.names[row], badness[row, when], reference[row]
+            value, limit = _as_value(kpi, own), _as_value(kpi, other)
+            shown = kpi if kpi.role is not Role.SUCCESS_COUNT else Kpi(kpi.name, full_scale=1)
+            summary = (
+                f"{name} has {kpi.name} at {number(value, shown)} {_WHEN[when]}, "
+                f"against {against.format(number(limit, shown))}."
+            )
+            margin = float((own - other) / max(abs(own), abs(other)))
+            yield margin, ChronicProblem(name, problem, summary, kpi.name, value, limit)
+
+    everyone = np.ones(len(badness), np.float32)
+    if kpi.target is not None:
+        when, target = int(_is_utilisation(kpi)), everyone * _as_badness(kpi, kpi.target)
+        bad = badness[:, when] > target + 1e-6 * np.abs(target)
+        yield from report(Problem.MISSES_TARGET, bad, when, target, "a target of {}")
+    elif _is_utilisation(kpi):
+        limit = everyone * _CONGESTED * (kpi.full_scale or 1)
+        yield from report(Problem.CONGESTED, badness[:, 1] >= limit, 1, limit, "a limit of {}")
+    if _compares_with_peers(kpi):
+        for when in (0, 1):
+            peers, bad = _against_peers(kpi, badness[:, when], topology.band)
+            yield from report(Problem.WORSE_THAN_PEERS, bad, when, peers, "{} among its peers")
+
+
+def _against_peers(kpi: Kpi, badness: Floats, band: Indices) -> tuple[Floats, Mask]:
+    """Peers are the elements of the same band. Worse must be both unusual and material."""
+    peers, bad = np.full_like(badness, np.nan), np.zeros(len(badness), np.bool_)
+    for code in np.unique(band):
+        rows = (band == code) & ~np.isnan(badness)
+        if rows.sum() < _LEAST_PEERS:
+            continue
+        own = badness[rows]
+        usual = peers[rows] = median(own)
+        if kpi.is_share:
+            even = np.log(np.maximum(own, 0) + _LEAST_SHARE / 2)
+            material = own >= max(_TIMES_WORSE * usual, usual + _LEAST_SHARE)
+        elif kpi.role is Role.THROUGHPUT:
+            even, material = -np.log(np.maximum(-own, 1e-30)), _TIMES_WORSE * own >= usual
+        else:
+            even, material = own, own - usual >= 0.1 * abs(usual)
+        above = even - median(even)
+        bad[rows] = material & (above > _PEER_SIGMAS * MAD_TO_SIGMA * median(np.abs(above)))
+    return peers, bad
+
+
+def _compares_with_peers(kpi: Kpi) -> bool:
+    """Counts grow with an element's size, so only ratios and rates have peers."""
+    return kpi.is_share or kpi.role in (Role.THROUGHPUT, Role.RADIO_QUALITY)
+
+
+def _is_utilisation(kpi: Kpi) -> bool:
+    return kpi.role is Role.LOAD and kpi.full_scale is not None
+
+
+def _sign(kpi: Kpi) -> int:
+    return -1 if kpi.bad_direction is Direction.LOW and not _is_utilisation(kpi) else 1
+
+
+def _as_badness(kpi: Kpi, value: float) -> float:
+    if not kpi.is_share:
+        return _sign(kpi) * value
+    return (_sign(kpi) < 0) + _sign(kpi) * value / (kpi.full_scale or 1)
+
+
+def _as_value(kpi: Kpi, badness: float) -> float:
+    if not kpi.is_share:
+        return float(_sign(kpi) * badness)
+    return float(((_sign(kpi) < 0) + _sign(kpi) * badness) * (kpi.full_scale or 1))

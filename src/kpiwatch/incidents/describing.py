@@ -1,0 +1,175 @@
+"""Turns a group of episodes into an incident: its kind, severity, evidence and sentence."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.collection import Cause, CollectionFault
+from kpiwatch.incidents.findings import Findings
+from kpiwatch.incidents.grouping import Group
+from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
+from kpiwatch.incidents.impact import ImpactMeter
+from kpiwatch.incidents.records import Impact, Incident, Kind, KpiEvidence, Severity
+from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
+from kpiwatch.incidents.stretches import Stretches
+from kpiwatch.incidents.symptoms import HARMLESS, Symptom, symptoms_by_side
+from kpiwatch.panel import DAY
+from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel.statistics import ratio
+
+SHIFT_AFTER_SECONDS = 14 * DAY
+_MOST_KPIS = 10
+_NAMED_SIGMAS = 1.5
+_NAMED_SHARE = 0.15  # of the worst KPI's distance
+
+
+@dataclass(frozen=True)
+class Placed:
+    """An incident and the periods in which each of its elements is affected, worst first."""
+
+    incident: Incident
+    symptom: Symptom
+    harmed_share: float
+    element: Indices
+    start: Indices
+    stop: Indices
+
+
+class Describer:
+    def __init__(self, findings: Findings, stretches: Stretches) -> None:
+        self._findings, self._stretches = findings, stretches
+        self._grid, self._topology = findings.grid, findings.topology
+        self._meter = ImpactMeter(findings, stretches)
+        self._sides = symptoms_by_side(findings.kpis)
+        self._kpis = {kpi.name: kpi for kpi in findings.kpis}
+        self._knows_the_kpis = bool((self._sides != Symptom.UNEXPLAINED).any())
+
+    def incident(self, group: Group, maintenance: bool) -> Placed:
+        kind, symptom = group.signature
+        seconds = self._seconds(group.start, group.stop)
+        evidence = self._evidence(group, symptom)
+        impact, share = self._meter.measure(group), self._meter.harmed_share(group.rows)
+        if kind is Kind.DEMAND:
+            impact = Impact(service_hours=0.0)
+        severity = self._severity(kind, symptom, impact.service_hours, share)
+        longest = max(episode.stop - episode.start for episode in group.episodes)
+        lasting = longest * self._grid.step_seconds >= SHIFT_AFTER_SECONDS
+        if lasting and kind in (Kind.DEGRADATION, Kind.DEMAND):
+            kind = Kind.SHIFT
+        is_open = self._is_open(group, kind)
+        retired = kind is Kind.SILENT and longest >= self._grid.periods_in(RETIRE_AFTER_SECONDS)
+        remark = "taken as removed, and retired until it reports again" if retired else ""
+        if symptom is Symptom.UNEXPLAINED and self._knows_the_kpis and kind is not Kind.DEMAND:
+            remark = "no KPI of known meaning is affected"
+
+        worst_first = self._worst_first(group)
+        scope = self._topology.describe(worst_first)
+        names = tuple(self._topology.names[row] for row in worst_first)
+        incident = Incident(
+            id=self._id(group.start, min(names), symptom.name),
+            kind=kind,
+            severity=severity,
+            start=self._grid.local_time(self._grid.edges[group.start]),
+            end=self._grid.local_time(self._grid.edges[group.stop]),
+            open=is_open and not retired,
+            elements=names,
+            kpis=tuple(each.kpi for each in evidence),
+            summary=incident_sentence(kind, scope, seconds, evidence, self._kpis, impact, remark),
+            scope=scope,
+            score=float(self._stretches.score[group.rows].max()),
+            maintenance=maintenance,
+            impact=impact,
+            evidence=evidence,
+        )
+        rank = {row: place for place, row in enumerate(worst_first)}
+        episodes = sorted(group.episodes, key=lambda episode: rank[episode.element])
+        element, start, stop = np.array([(e.element, e.start, e.stop) for e in episodes]).T
+        return Placed(incident, symptom, share, element, start, stop)
+
+    def collection(self, fault: CollectionFault, element: Indices, maintenance: bool) -> Placed:
+        scope = self._topology.describe(element.tolist())
+        incident = Incident(
+            id=self._id(fault.start, fault.kpi or "", fault.cause.name),
+            kind=Kind.COLLECTION,
+            severity=Severity.MINOR if fault.cause is Cause.NO_ROWS else Severity.WARNING,
+            start=self._grid.local_time(self._grid.edges[fault.start]),
+            end=self._grid.local_time(self._grid.edges[fault.stop]),
+            open=fault.stop == self._grid.periods,
+            elements=tuple(self._topology.names[row] for row in element),
+            kpis=(fault.kpi,) if fault.kpi else (),
+            summary=collection_sentence(fault, scope, self._seconds(fault.start, fault.stop)),
+            scope=scope,
+            score=0.0,
+            maintenance=maintenance,
+            impact=Impact(service_hours=0.0),
+            evidence=(),
+        )
+        start, stop = np.full_like(element, fault.start), np.full_like(element, fault.stop)
+        return Placed(incident, Symptom.SILENT, 0.0, element, start, stop)
+
+    def _severity(self, kind: Kind, symptom: Symptom, hours: float, share: float) -> Severity:
+        """X.733 grades by the effect on service, however rare or common the event is."""
+        if kind is Kind.DEMAND or (symptom is Symptom.UNEXPLAINED and self._knows_the_kpis):
+            return Severity.WARNING
+        if kind is Kind.OUTAGE:
+            return Severity.CRITICAL if hours >= 0.25 else Severity.MAJOR
+        if symptom is Symptom.UNEXPLAINED:
+            return Severity.MINOR
+        if hours >= 1 and share >= 0.1:
+            return Severity.MAJOR
+        return Severity.MINOR if hours >= 0.02 else Severity.WARNING
+
+    def _evidence(self, group: Group, symptom: Symptom) -> tuple[KpiEvidence, ...]:
+        """The KPIs that moved most. Those of the gravest symptom lead."""
+        rows = np.array(group.rows)
+        if group.episodes[0].is_demand:  # emptied and filled elements would cancel out
+            rows = rows[self._stretches.symptoms[rows] & symptom.bit != 0]
+        sums = self._stretches.sums.take(rows)
+        judged = sums.judged.sum(axis=0)
+        sigmas = np.nan_to_num(ratio(sums.sigmas.sum(axis=0), judged))
+        distance = np.abs(sigmas) * np.sqrt(judged / max(judged.max(), 1))
+        spoken_for = self._sides[np.arange(len(sigmas)), (sigmas > 0).astype(np.intp)]
+        distance[spoken_for == HARMLESS] = 0
+        if distance.max() == 0:
+            return ()
+        named = distance >= min(distance.max(), max(_NAMED_SIGMAS, _NAMED_SHARE * distance.max()))
+        aside = (spoken_for > max(symptom, Symptom.LOSS)) & (spoken_for != symptom)
+        order = [column for column in np.lexsort((-distance, aside)) if named[column]]
+        return tuple(
+            KpiEvidence(
+                kpi=self._findings.kpis[column].name,
+                actual=float(sums.actual[:, column].sum(dtype=np.float64) / judged[column]),
+                expected=float(sums.expected[:, column].sum(dtype=np.float64) / judged[column]),
+                deviation=float(sigmas[column]),
+            )
+            for column in order[:_MOST_KPIS]
+        )
+
+    def _worst_first(self, group: Group) -> list[int]:
+        harm: dict[int, float] = defaultdict(float)
+        for episode in group.episodes:
+            if episode.is_demand:
+                harm[episode.element] += float(self._stretches.score[episode.rows].sum())
+            else:
+                harm[episode.element] += self._meter.harmed_periods(episode.rows)
+        return sorted(harm, key=lambda element: (-harm[element], element))
+
+    def _is_open(self, group: Group, kind: Kind) -> bool:
+        """A long, faint deviation dips into the noise now and then without being over."""
+        lull = 0
+        if kind not in (Kind.OUTAGE, Kind.SILENT):
+            lull = min((group.stop - group.start) // 20, self._grid.periods_per_day // 2)
+        return group.stop + lull >= self._grid.periods
+
+    def _seconds(self, start: int, stop: int) -> int:
+        if self._grid.step_seconds >= DAY:  # a day is a day, even with 23 hours
+            return (stop - start) * self._grid.step_seconds
+        return int(self._grid.edges[stop] - self._grid.edges[start])
+
+    def _id(self, start: int, *identity: str) -> str:
+        """The same incident gets the same id in every run that sees it."""
+        instant = self._grid.edges[start]
+        digest = hashlib.blake2s(repr((int(instant), identity)).encode(), digest_size=4).hexdigest()
+        return f"{self._grid.local_time(instant):%Y%m%d-%H%M}-{digest}"

@@ -1,0 +1,145 @@
+"""Groups each element's stretches over time and symptoms into episodes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.demand import Movements
+from kpiwatch.incidents.records import Kind
+from kpiwatch.incidents.stretches import GAP_PERIODS, Stretches
+from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.panel import DAY, TimeGrid
+from kpiwatch.panel.arrays import Floats
+
+_BRIDGE_SHARE = 0.5  # a gap this long, next to an episode's length, is a lull in it
+_FAINT_EDGE = 0.4  # of the episode's largest size
+_ABSORBS_UP_TO = 3  # times its own length
+
+
+@dataclass
+class Episode:
+    """One thing that happened to one element. `rows` index the run's stretches."""
+
+    element: int
+    symptom: Symptom  # the gravest
+    rows: list[int]
+    start: int
+    stop: int
+    is_demand: bool
+    users_moved: bool
+    kind: Kind = Kind.DEGRADATION
+
+    def touches(self, other: "Episode", gap: int = 0) -> bool:
+        return self.start <= other.stop + gap and other.start <= self.stop + gap
+
+    def absorb(self, other: "Episode") -> None:
+        self.rows = sorted({*self.rows, *other.rows})
+        self.start, self.stop = min(self.start, other.start), max(self.stop, other.stop)
+
+
+def find_episodes(
+    stretches: Stretches, thresholds: Floats, movements: Movements, grid: TimeGrid
+) -> list[Episode]:
+    """`stretches` are in order of element and time, and so are the episodes."""
+    finder = _Finder(stretches, thresholds, movements, grid)
+    alarmed = np.unique(stretches.element[finder.opens.any(axis=1)])
+    firsts, stops = (
+        np.searchsorted(stretches.element, alarmed, side) for side in ("left", "right")
+    )
+    return [
+        episode
+        for first, stop in zip(firsts, stops, strict=True)
+        for episode in finder.of_one_element(first, stop)
+    ]
+
+
+class _Finder:
+    def __init__(
+        self, stretches: Stretches, thresholds: Floats, movements: Movements, grid: TimeGrid
+    ) -> None:
+        self._stretches, self._movements = stretches, movements
+        self._longest_lull = max(GAP_PERIODS, grid.periods_in(DAY))
+        self.opens = stretches.score >= thresholds
+        self.opens[:, Symptom.SILENT] &= stretches.stop - stretches.start > 1
+
+    def of_one_element(self, first: int, stop: int) -> list[Episode]:
+        """Graver symptoms claim their periods first; lesser ones join them or keep the rest."""
+        rows = np.arange(first, stop)
+        bits = self._stretches.symptoms[rows]
+        episodes: list[Episode] = []
+        for symptom in Symptom:
+            if self.opens[rows, symptom].any():
+                for run in self._runs(rows[bits & symptom.bit != 0].tolist(), symptom):
+                    episodes = self._place(run, episodes)
+        blanks = rows[bits & (Symptom.SILENT.bit | Symptom.DOWN.bit) != 0].tolist()
+        for episode in episodes:
+            self._settle_kind(episode, blanks, episodes)
+        return sorted(episodes, key=lambda episode: episode.start)
+
+    def _runs(self, rows: list[int], symptom: Symptom) -> Iterator[Episode]:
+        """The spells of one symptom that reach its threshold."""
+        start, stop = self._stretches.start, self._stretches.stop
+        spells: list[list[int]] = []
+        for row in rows:
+            spells.append([row])
+            while len(spells) > 1:
+                earlier, later = spells[-2:]
+                lengths = [stop[spell[-1]] - start[spell[0]] for spell in (earlier, later)]
+                lull = min(_BRIDGE_SHARE * max(lengths), 3 * min(lengths), self._longest_lull)
+                if start[later[0]] - stop[earlier[-1]] > max(GAP_PERIODS, lull):
+                    break
+                earlier += spells.pop()
+        for spell in spells:
+            if self.opens[spell, symptom].any():
+                yield self._episode(self._trimmed(spell, symptom), symptom)
+
+    def _trimmed(self, rows: list[int], symptom: Symptom) -> list[int]:
+        """Noise that happens to lie next to a fault must not move its start or its end."""
+        size = self._stretches.size[rows, symptom]
+        if symptom is Symptom.SILENT:
+            return rows
+        clear = np.flatnonzero((size >= _FAINT_EDGE * size.max()) | self.opens[rows, symptom])
+        return rows[clear[0] : clear[-1] + 1]
+
+    def _episode(self, rows: list[int], symptom: Symptom) -> Episode:
+        element = int(self._stretches.element[rows[0]])
+        start, stop = self._stretches.start[rows], self._stretches.stop[rows]
+        moved = symptom >= Symptom.LOSS and self._movements.explain(element, start, stop)
+        is_demand = moved or symptom is Symptom.SURGE
+        return Episode(element, symptom, rows, int(start[0]), int(stop[-1]), is_demand, moved)
+
+    def _place(self, run: Episode, episodes: list[Episode]) -> list[Episode]:
+        hosts = [each for each in episodes if self._belongs_to(run, each)]
+        covered = sum(host.stop - host.start for host in hosts)
+        if hosts and run.stop - run.start <= _ABSORBS_UP_TO * covered + 2 * GAP_PERIODS:
+            merged, *others = sorted(hosts, key=lambda host: host.symptom)
+            for other in (run, *others):
+                merged.absorb(other)
+            return [each for each in episodes if not any(each is other for other in others)]
+        taken = {row for each in episodes for row in each.rows}
+        rest = [row for row in run.rows if row not in taken]
+        if not self.opens[rest, run.symptom].any():
+            return episodes
+        return [*episodes, self._episode(rest, run.symptom)]
+
+    @staticmethod
+    def _belongs_to(run: Episode, host: Episode) -> bool:
+        if run.symptom is Symptom.UNEXPLAINED:
+            return run.touches(host, GAP_PERIODS)
+        return run.is_demand == host.is_demand and run.touches(host, GAP_PERIODS)
+
+    def _settle_kind(self, episode: Episode, blanks: list[int], episodes: list[Episode]) -> None:
+        if episode.is_demand:
+            episode.kind = Kind.DEMAND
+        elif self._stretches.show_any(episode.rows, Symptom.DOWN):
+            episode.kind = Kind.OUTAGE
+            # Blank rows next to an outage are part of it, however few.
+            taken = {row for each in episodes for row in each.rows}
+            for row in [*reversed(blanks), *blanks]:
+                if row not in taken and episode.touches(
+                    blank := self._episode([row], Symptom.DOWN)
+                ):
+                    episode.absorb(blank)
+        elif episode.symptom is Symptom.SILENT:
+            episode.kind = Kind.SILENT

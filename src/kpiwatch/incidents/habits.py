@@ -1,0 +1,217 @@
+"""When an element is usually off: asleep to save energy, or not in the habit of reporting.
+
+Being off is judged against the element's own history, never by the clock alone. Being idle (no
+traffic), unavailable and absent are three separate habits: a cell that naps while reporting as
+available has no excuse for being unavailable.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.runs import Runs, find_runs, paint, run_lengths
+from kpiwatch.incidents.symptoms import columns_with, traffic_columns
+from kpiwatch.panel import DAY, HOUR, Panel, Status
+from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.calendar import Calendar
+from kpiwatch.panel.quantity import quantity_of
+from kpiwatch.panel.statistics import mean, or_else, quantile
+from kpiwatch.settings import Role
+
+UNAVAILABLE_SHARE = 0.05  # of a period; less is a restart or rounding
+RETIRE_AFTER_SECONDS = 7 * DAY
+_IDLE_SHARE = 0.001  # of the element's busy-hour traffic
+_QUIET_SHARE = 0.7  # of the element's mean traffic
+_LONGEST_NIGHT = 20 * HOUR
+_LONGEST_WEEKEND = 66 * HOUR
+_NAPS_PER_DAY = 0.4  # any fewer, and it is a cell that drops out every few days
+_RELIABLE_GAP_RATE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Habit(Rows):
+    usual: Mask  # [element, working day or day off, slot]
+    longest: Floats  # [element]: the periods after which a run is no longer the habit
+
+
+@dataclass(frozen=True, eq=False)
+class Habits(Rows):
+    idle: Habit
+    unavailable: Habit
+    absent: Habit
+    idle_below: Floats  # [element, kpi that carries traffic]
+    gap_starts: Floats  # [element]: the chance that a row is followed by none
+    gap_goes_on: Floats  # [element]: the chance that a missing row is followed by another
+
+
+@dataclass(frozen=True, eq=False)
+class HabitState(Rows):
+    """For how many periods each element has been off, and absent. Infinite before its first row."""
+
+    off_for: Floats
+    absent_for: Floats
+
+    @classmethod
+    def new(cls, elements: int) -> "HabitState":
+        return cls(np.zeros(elements, np.float32), np.full(elements, np.inf, np.float32))
+
+
+@dataclass(frozen=True)
+class Presence:
+    """Each element and period, seen in the light of the element's habits."""
+
+    off: Mask  # idle or unavailable, for whatever reason
+    asleep: Mask  # off, as is its habit
+    may_idle: Mask  # it may have slept through part of the period
+    may_be_unavailable: Mask
+    due: Mask  # a row can be counted on
+    silence: Floats  # how unlikely its rows' absence has become, as -log10; 0 if excused
+
+
+def learn_habits(history: Panel, calendar: Calendar) -> Habits:
+    traffic = history.values[:, :, traffic_columns(history.kpis)]
+    busy = or_else(quantile(traffic, 0.9, axis=1), 0.0)
+    idle_below = _IDLE_SHARE * np.maximum(busy, 0)
+    idle, unavailable = _idle(history, idle_below), unavailable_share(history) > UNAVAILABLE_SHARE
+    reported = history.status != Status.ABSENT
+    in_service = np.maximum.accumulate(reported, axis=1)
+    in_service &= np.maximum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]
+    absent = in_service & ~reported
+
+    relative = mean(traffic / np.where(busy > 0, busy, np.nan)[:, None])
+    by_slot = mean(calendar.by_day(or_else(relative, np.where(absent, 0, np.nan))), axis=1)
+    quiet = by_slot < _QUIET_SHARE * mean(by_slot)[:, None]
+    step = history.grid.step_seconds
+    gap_starts, gap_goes_on = _gap_chances(find_runs(absent), reported)
+    return Habits(
+        idle=_learn(idle & ~unavailable, reported, quiet, calendar, step, naps=True),
+        unavailable=_learn(unavailable, reported, quiet, calendar, step),
+        absent=_learn(absent, in_service, np.zeros_like(quiet), calendar, step),
+        idle_below=idle_below,
+        gap_starts=gap_starts,
+        gap_goes_on=gap_goes_on,
+    )
+
+
+def observe(
+    habits: Habits, state: HabitState, chunk: Panel, calendar: Calendar
+) -> tuple[Presence, HabitState]:
+    unavailable = unavailable_share(chunk) > UNAVAILABLE_SHARE
+    off = unavailable | _idle(chunk, habits.idle_below)
+    absent = chunk.status == Status.ABSENT
+    off_for, absent_for = run_lengths(off, state.off_for), run_lengths(absent, state.absent_for)
+    sort = calendar.is_day_off[calendar.kind].astype(np.intp)
+
+    def excused(habit: Habit, lasted: Floats) -> Mask:
+        return habit.usual[:, sort, calendar.slot] & (lasted <= habit.longest[:, None])
+
+    may_be_unavailable = excused(habits.unavailable, off_for)
+    may_be_absent = excused(habits.absent, absent_for)
+    may_idle = may_be_unavailable | may_be_absent | excused(habits.idle, off_for)
+    retired = absent_for > chunk.grid.periods_in(RETIRE_AFTER_SECONDS)
+    expected = ~may_be_absent & ~retired
+    first, each_further = -np.log10(habits.gap_starts), -np.log10(habits.gap_goes_on)
+    silence = first[:, None] + np.where(expected, absent_for - 1, 0) * each_further[:, None]
+    reliable = (habits.gap_starts < _RELIABLE_GAP_RATE)[:, None]
+    presence = Presence(
+        off=off,
+        asleep=off & np.where(unavailable, may_be_unavailable, may_idle),
+        may_idle=may_idle,
+        may_be_unavailable=may_be_unavailable,
+        due=expected & reliable,
+        silence=np.where(absent & expected & (reliable | (silence > 3)), silence, 0),
+    )
+    if chunk.grid.periods:
+        state = HabitState(off_for[:, -1].copy(), absent_for[:, -1].copy())
+    return presence, state
+
+
+def unavailable_share(panel: Panel) -> Floats:
+    """The share of each [element, time] that was lost, by the worst availability KPI; else 0."""
+    share = np.zeros(panel.status.shape, np.float32)
+    for column in columns_with(panel.kpis, Role.AVAILABILITY):
+        if panel.kpis[column].is_share:
+            share = np.fmax(share, quantity_of(panel, column).observed)
+    return share
+
+
+def _idle(panel: Panel, idle_below: Floats) -> Mask:
+    carries, reports = np.zeros((2, *panel.status.shape), np.bool_)
+    for column, limit in zip(traffic_columns(panel.kpis), idle_below.T, strict=True):
+        carries |= np.abs(panel.values[:, :, column]) > limit[:, None]
+        reports |= ~np.isnan(panel.values[:, :, column])
+    return reports & ~carries  # type: ignore[no-any-return]
+
+
+def _learn(
+    off: Mask, known: Mask, quiet: Mask, calendar: Calendar, step: int, naps: bool = False
+) -> Habit:
+    """Most elements are never off, so only the others are studied."""
+    habit = Habit(
+        np.zeros((len(off), 2, calendar.slots_per_day), np.bool_), np.zeros(len(off), np.float32)
+    )
+    runs = find_runs(off)
+    bounds = np.searchsorted(runs.row, np.arange(len(off) + 1))
+    for row in np.flatnonzero(np.diff(bounds) >= 2):
+        own = slice(bounds[row], bounds[row + 1])
+        start, stop = runs.start[own], runs.stop[own]
+        diary = _Diary(start, stop, known[row], calendar, step)
+        habit.usual[row] = diary.usual_slots(quiet[row]) | (naps and diary.naps_at_any_hour())
+        habit.longest[row] = 2 * np.quantile(stop - start, 0.9, method="lower") + DAY / step
+    return habit
+
+
+class _Diary:
+    """One element's runs of being off."""
+
+    def __init__(
+        self, start: np.ndarray, stop: np.ndarray, known: Mask, calendar: Calendar, step: int
+    ) -> None:
+        self._start, self._stop, self._calendar = start, stop, calendar
+        self._seconds = (stop - start) * step
+        self._known = calendar.by_day(known.astype(np.float32)) > 0
+        self._nights = self._days_off_for_at_most(_LONGEST_NIGHT)
+
+    def usual_slots(self, quiet: Mask) -> Mask:
+        """Within an hour of a slot that is off on most days, or on a few if it is a quiet one."""
+        times = _within_the_hour(self._nights).sum(axis=0)
+        every_day = self._on_most_days(self._nights, self._known)
+        every_day |= quiet & (times >= max(3, 0.1 * self._calendar.days))
+        day_off = self._calendar.is_day_off[self._calendar.kind_of_day]
+        weekends = self._days_off_for_at_most(_LONGEST_WEEKEND)[day_off]
+        on_days_off = self._on_most_days(weekends, self._known[day_off], least=3)
+        return _within_the_hour(np.stack([every_day, every_day | on_days_off]))
+
+    def naps_at_any_hour(self) -> bool:
+        regular = self._on_most_days(self._nights, self._known)[self._calendar.slot]
+        regular_so_far = np.concatenate([[0], regular.cumsum()])
+        irregular = regular_so_far[self._stop] == regular_so_far[self._start]
+        naps = np.count_nonzero(irregular & (self._seconds <= _LONGEST_NIGHT))
+        return bool(naps >= max(3, _NAPS_PER_DAY * self._known.any(axis=1).sum()))
+
+    def _days_off_for_at_most(self, seconds: int) -> Mask:
+        short = self._seconds <= seconds
+        runs = Runs(np.zeros(short.sum(), np.intp), self._start[short], self._stop[short])
+        off = paint(runs, (1, len(self._calendar.slot)))[0]
+        return self._calendar.by_day(off.astype(np.float32)) > 0
+
+    @staticmethod
+    def _on_most_days(off: Mask, known: Mask, least: int = 2) -> Mask:
+        return off.sum(axis=0) >= np.maximum(least, 0.5 * known.sum(axis=0))  # type: ignore[no-any-return]
+
+
+def _within_the_hour(slots: Mask) -> Mask:
+    reach = slots.shape[-1] // 24
+    return np.any([np.roll(slots, shift, axis=-1) for shift in range(-reach, reach + 1)], axis=0)
+
+
+def _gap_chances(gaps: Runs, reported: Mask) -> tuple[Floats, Floats]:
+    """A two-state Markov chain, fitted without the longest gap, which may be the fault."""
+    elements, lengths = len(reported), gaps.stop - gaps.start
+    longest = np.zeros(elements, np.intp)
+    np.maximum.at(longest, gaps.row, lengths)
+    count = np.bincount(gaps.row, minlength=elements) - (longest > 0)
+    periods = np.bincount(gaps.row, lengths, minlength=elements) - longest
+    starts = (count + 1) / (reported.sum(axis=1) + 2)
+    goes_on = (periods - count + 0.5) / (periods + 5)
+    return starts.astype(np.float32), goes_on.astype(np.float32)

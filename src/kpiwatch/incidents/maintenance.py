@@ -1,0 +1,50 @@
+"""Planned work: never learned from, and marked on the incidents that lie within it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import polars as pl
+
+from kpiwatch.errors import InputError, examples
+from kpiwatch.panel import TimeGrid
+
+NO_WINDOWS = pl.DataFrame(schema={"element": pl.String, "start": pl.Int64, "end": pl.Int64})
+
+
+def windows_by_element(spans: pl.DataFrame, elements: pl.DataFrame, source: object) -> pl.DataFrame:
+    """Spell out windows on a site or an area. One that names nothing is for the whole network."""
+    windows, unplaced = [NO_WINDOWS], spans
+    for level in ("element", "site", "area"):
+        if level not in spans.columns:
+            continue
+        named = unplaced.filter(pl.col(level).is_not_null())
+        unplaced = unplaced.filter(pl.col(level).is_null())
+        if level != "element" and level not in elements.columns and named.height:
+            cause = f"names a {level} ({examples(named[level])}), but no element has one"
+            raise InputError(source, cause, f"Give --elements, with a {level} column")
+        if named.height:
+            members = elements.select("element", place=level)
+            joined = named.select("start", "end", place=level).join(members, on="place")
+            windows.append(joined.select(NO_WINDOWS.columns))
+    return pl.concat([*windows, unplaced.select(NO_WINDOWS.columns)])
+
+
+class Maintenance:
+    def __init__(self, windows: pl.DataFrame, grid: TimeGrid) -> None:
+        self._grid = grid
+        self._windows: dict[str | None, list[tuple[int, int]]] = defaultdict(list)
+        for element, start, end in windows.iter_rows():
+            self._windows[element].append((start, end))
+
+    def covers(self, spans: Iterable[tuple[str, int, int]]) -> bool:
+        """Whether every (element, start, stop) lies within windows. An overrun is not covered."""
+        return bool(self._windows) and all(self._covers(*span) for span in spans)
+
+    def _covers(self, element: str, first: int, stop: int) -> bool:
+        """Periods count as covered if a window reaches into them."""
+        edges, step = self._grid.edges, self._grid.step_seconds
+        reached = edges[first]
+        for start, end in sorted(self._windows.get(element, []) + self._windows.get(None, [])):
+            if start < reached + step and end > reached:
+                reached = end
+        return bool(reached > edges[stop - 1])

@@ -1,0 +1,149 @@
+"""Pools calibrated residuals over KPIs and time into one score per symptom.
+
+Each residual gives two pieces of evidence: its size, and its jump, which is the part that the
+last few periods did not foretell. Demand wanders, so a slow swell says less than a sudden step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.symptoms import HARMLESS, POOLED
+from kpiwatch.panel import HOUR
+from kpiwatch.panel.arrays import Floats, Indices, Rows
+from kpiwatch.panel.statistics import compiled
+
+_FIRST_POOLED = int(POOLED[0])
+_SYMPTOMS = len(POOLED)
+_SIZE_KNEE = 4.0  # sigmas beyond which one KPI adds less and less, as under a heavy tail
+_JUMP_KNEE = 7.0
+_SIZE_WEIGHT = 0.25
+_MEMORY_PERIODS = 2.0
+_LINGER = 4.0  # the score may exceed the evidence of its own period by this factor at most
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesCalibration(Rows):
+    """How each series' residuals behave, [element, kpi]."""
+
+    size_unit: Floats
+    persistence: Floats  # the share of the recent residual that carries over
+    jump_unit: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Rows):
+    series: SeriesCalibration
+    usual: Floats  # [element, size or jump, symptom]: the median of the pooled evidence
+    unit: Floats  # the same shape: one sigma of its upper tail
+
+
+@dataclass(frozen=True, eq=False)
+class PoolState(Rows):
+    recent: Floats  # [element, kpi]: the mean residual of the last few periods
+    energy: Floats  # [element, symptom]
+
+    @classmethod
+    def new(cls, elements: int, kpis: int) -> "PoolState":
+        recent = np.full((elements, kpis), np.nan, np.float32)
+        return cls(recent, np.ones((elements, _SYMPTOMS), np.float32))
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """In sigmas of the element's own pooled evidence, [element, symptom, time]."""
+
+    size: Floats  # of this period alone
+    score: Floats
+
+
+def pool(
+    calibration: Calibration, state: PoolState, residual: Floats, sides: Indices, step_seconds: int
+) -> tuple[Pooled, PoolState]:
+    recent, recent_after = recent_residuals(residual, state.recent)
+    raw = pool_kpis(calibration.series, residual, recent, sides)
+    standard = (raw - calibration.usual[..., None]) / calibration.unit[..., None]
+    size, jump = standard[:, 0], standard[:, 1]
+    # Short periods are noisier, so more of them are pooled: 2 hours, or 23 minutes of 5.
+    periods = max(1.0, 2 * (HOUR / step_seconds) ** (1 / 3))
+    score, energy = _pool_periods(size, jump, state.energy, periods)
+    return Pooled(size, score), PoolState(recent_after, energy)
+
+
+def pool_kpis(
+    series: SeriesCalibration, residual: Floats, recent: Floats, sides: Indices
+) -> Floats:
+    """The root of the summed evidence, as [element, size or jump, symptom, time]."""
+    units = (series.size_unit, series.persistence, series.jump_unit)
+    return np.sqrt(_sum_evidence(residual, recent, *units, sides))
+
+
+@compiled
+def recent_residuals(residual: Floats, carried: Floats) -> tuple[Floats, Floats]:
+    """The mean of the residuals just before each period, which a gap wipes out."""
+    recent, after = np.empty_like(residual), carried.copy()
+    gain = np.float32(1 / _MEMORY_PERIODS)
+    for element in range(residual.shape[0]):
+        for kpi in range(residual.shape[1]):
+            memory = after[element, kpi]
+            for time in range(residual.shape[2]):
+                recent[element, kpi, time] = memory
+                now = residual[element, kpi, time]
+                memory = now if np.isnan(memory) else memory + gain * (now - memory)
+            after[element, kpi] = memory
+    return recent, after
+
+
+@compiled
+def _sum_evidence(
+    residual: Floats,
+    recent: Floats,
+    size_unit: Floats,
+    persistence: Floats,
+    jump_unit: Floats,
+    sides: Indices,
+) -> Floats:
+    elements, kpis, periods = residual.shape
+    total = np.zeros((elements, 2, _SYMPTOMS, periods), np.float32)
+    for element in range(elements):
+        for kpi in range(kpis):
+            now, before = residual[element, kpi], recent[element, kpi]
+            for side in range(2):
+                if sides[kpi, side] == HARMLESS:
+                    continue
+                sign = np.float32(2 * side - 1)
+                per_size, per_jump = sign / size_unit[element, kpi], sign / jump_unit[element, kpi]
+                carry = persistence[element, kpi]
+                sizes = total[element, 0, sides[kpi, side] - _FIRST_POOLED]
+                jumps = total[element, 1, sides[kpi, side] - _FIRST_POOLED]
+                for time in range(periods):
+                    size = now[time] * per_size
+                    jump = (now[time] - carry * before[time]) * per_jump
+                    sizes[time] += _evidence(size, _SIZE_KNEE)
+                    jumps[time] += _evidence(size if np.isnan(jump) else jump, _JUMP_KNEE)
+    return total
+
+
+@compiled
+def _evidence(sigmas: float, knee: float) -> float:
+    """The square of a positive residual, growing only linearly beyond the knee."""
+    square = sigmas * sigmas if sigmas > 0 else np.float32(0)
+    return square / np.sqrt(np.float32(1) + square * np.float32(1 / knee**2))  # type: ignore[no-any-return]
+
+
+@compiled
+def _pool_periods(
+    size: Floats, jump: Floats, carried: Floats, periods: float
+) -> tuple[Floats, Floats]:
+    """A running root mean square, cut short as soon as the element is back to normal."""
+    score, energy = np.empty(size.shape, np.float32), carried.copy()
+    for element in range(size.shape[0]):
+        for symptom in range(size.shape[1]):
+            for time in range(size.shape[2]):
+                now = size[element, symptom, time]
+                both = _SIZE_WEIGHT * now + (1 - _SIZE_WEIGHT) * jump[element, symptom, time]
+                held = energy[element, symptom]
+                held += (max(both + 1, 0) ** 2 - held) / periods
+                energy[element, symptom] = min(held, (_LINGER * (max(now, 0) + 1)) ** 2)
+                score[element, symptom, time] = np.sqrt(energy[element, symptom]) - 1
+    return score, energy

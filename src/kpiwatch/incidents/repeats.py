@@ -1,0 +1,104 @@
+"""Moves what keeps happening to the same element from the incidents to the chronic list."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from kpiwatch.incidents.describing import Placed
+from kpiwatch.incidents.records import ChronicProblem, Kind, Problem
+from kpiwatch.incidents.sentences import duration
+from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.panel import DAY, TimeGrid
+
+WITHIN_SECONDS = 21 * DAY
+_TIMES = 4  # on separate days
+_LARGEST_GROUP = 12  # a large site; an area that keeps failing stays on the incident list
+_WORSE_THAN_USUAL = 3.0
+_WHAT = {Symptom.DOWN: "out of service", Symptom.SILENT: "silent"}
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One element's part in an incident that might recur. Times are instants."""
+
+    element: str
+    symptom: Symptom
+    kpi: str | None
+    start: int
+    seconds: int
+    harmed_share: float
+
+
+def occurrences_in(placed: Placed, names: Sequence[str], grid: TimeGrid) -> list[Occurrence]:
+    """None for notices, planned work and KPIs of unknown meaning, whose repeats say little."""
+    incident = placed.incident
+    if (
+        incident.kind not in (Kind.OUTAGE, Kind.DEGRADATION, Kind.SILENT)
+        or placed.symptom is Symptom.UNEXPLAINED
+        or incident.maintenance
+        or len(incident.elements) > _LARGEST_GROUP
+    ):
+        return []
+    kpi = incident.kpis[0] if incident.kpis else None
+    spans = zip(placed.element, grid.edges[placed.start], grid.edges[placed.stop], strict=True)
+    return [
+        Occurrence(
+            names[row], placed.symptom, kpi, int(start), int(end - start), placed.harmed_share
+        )
+        for row, start, end in spans
+    ]
+
+
+def fold_repeats(
+    incidents: Sequence[Placed], past: Sequence[Occurrence], names: Sequence[str], grid: TimeGrid
+) -> tuple[list[Placed], list[ChronicProblem]]:
+    """`past` are the occurrences before this run. One far worse than usual stays an incident."""
+    own = [occurrences_in(placed, names, grid) for placed in incidents]
+    records: dict[tuple[str, Symptom], list[Occurrence]] = defaultdict(list)
+    for occurrence in [*(each for each in past if each.start < grid.start), *_flat(own)]:
+        records[occurrence.element, occurrence.symptom].append(occurrence)
+    routine = set(_flat([_routine(record) for record in records.values()]))
+
+    kept, offenders = [], {}
+    for placed, occurrences in zip(incidents, own, strict=True):
+        if occurrences and routine.issuperset(occurrences):
+            offenders.update(dict.fromkeys((each.element, each.symptom) for each in occurrences))
+        else:
+            kept.append(placed)
+    return kept, [_problem(records[key], grid) for key in offenders]
+
+
+def _routine(record: list[Occurrence]) -> list[Occurrence]:
+    record.sort(key=lambda each: each.start)
+    starts = [each.start for each in record]
+    routine: list[Occurrence] = []
+    for first, opening in enumerate(record):
+        spell = record[first : bisect_right(starts, opening.start + WITHIN_SECONDS)]
+        usual = median(each.seconds * each.harmed_share for each in spell)
+        alike = [e for e in spell if e.seconds * e.harmed_share <= _WORSE_THAN_USUAL * usual]
+        if len({each.start // DAY for each in alike}) >= _TIMES:
+            routine += alike
+    return routine
+
+
+def _problem(record: list[Occurrence], grid: TimeGrid) -> ChronicProblem:
+    first, last = record[0], record[-1]
+    seconds = sum(each.seconds for each in record)
+    what = _WHAT.get(first.symptom, f"degraded in {last.kpi}")
+    return ChronicProblem(
+        element=first.element,
+        problem=Problem.REPEAT_OFFENDER,
+        summary=(
+            f"{first.element} was {what} {len(record)} times, for {duration(seconds)} in all, "
+            f"most recently at {grid.local_time(last.start):%Y-%m-%d %H:%M}."
+        ),
+        kpi=last.kpi,
+        count=len(record),
+        downtime_minutes=seconds / 60,
+    )
+
+
+def _flat(lists: list[list[Occurrence]]) -> list[Occurrence]:
+    return [occurrence for occurrences in lists for occurrence in occurrences]

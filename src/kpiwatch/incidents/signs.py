@@ -1,0 +1,81 @@
+"""Which symptoms each element shows in each period, and how strongly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kpiwatch.incidents.habits import UNAVAILABLE_SHARE, Presence, unavailable_share
+from kpiwatch.incidents.pooling import Pooled
+from kpiwatch.incidents.symptoms import (
+    Symptom,
+    columns_with,
+    demand_columns,
+    traffic_columns,
+)
+from kpiwatch.panel import Panel
+from kpiwatch.panel.arrays import Floats, Mask
+from kpiwatch.panel.statistics import mean, or_else, ratio
+from kpiwatch.settings import Role
+
+_SHOWS_SIGMAS = 2.5
+_LINGERS_SIGMAS = 1.5  # enough while the score is still high
+_LINGERS_SCORE = 3.5
+_SURGE_WEIGHT = 0.75  # more traffic is rarely worth a look
+_NOTHING = 0.001  # of the expected traffic
+_TRICKLE = 0.02  # of the traffic that the users still present would make
+_DOWN_SIGMAS = 2.5
+_DOWN_WEIGHT = 1.5  # nothing at all says more than its distance from the expected value
+
+
+@dataclass(frozen=True)
+class Signs:
+    """Arrays are [element, symptom, time].
+
+    `size` is the evidence of the period alone, and `score` that of the periods up to it.
+    """
+
+    shows: Mask
+    size: Floats
+    score: Floats
+
+    def overall(self, judged: Mask) -> Floats:
+        """One score per [element, time]. An absent row has none."""
+        worst = np.delete(self.score, Symptom.SILENT, axis=1).max(axis=1)
+        return np.where(judged, worst, np.nan)
+
+
+def read_signs(
+    panel: Panel, expected: Floats, sigmas: Floats, presence: Presence, pooled: Pooled
+) -> Signs:
+    """`sigmas` are the calibrated residuals that nothing excuses."""
+    down = _down(panel, expected, sigmas)
+    plain = np.stack([down, presence.silence], axis=1)
+    shows = (pooled.size >= _SHOWS_SIGMAS) | (
+        (pooled.size >= _LINGERS_SIGMAS) & (pooled.score >= _LINGERS_SCORE)
+    )
+    score = np.concatenate([plain, pooled.score], axis=1, dtype=np.float32)
+    score[:, Symptom.SURGE] *= _SURGE_WEIGHT
+    size = np.concatenate([plain, pooled.size], axis=1, dtype=np.float32)
+    return Signs(np.concatenate([plain > 0, shows], axis=1), size, score)
+
+
+def _down(panel: Panel, expected: Floats, sigmas: Floats) -> Floats:
+    """The evidence that an element is out of service, and 0 where it is not."""
+    evidence = np.zeros(panel.status.shape, np.float32)
+    for column in columns_with(panel.kpis, Role.AVAILABILITY):
+        evidence = np.fmax(evidence, np.abs(sigmas[:, column]))
+    evidence[unavailable_share(panel) <= UNAVAILABLE_SHARE] = 0
+
+    if traffic := traffic_columns(panel.kpis):
+        deficit = np.fmax.reduce(-sigmas[:, traffic], axis=1)
+        element, time = np.nonzero(deficit >= _DOWN_SIGMAS)
+        left = ratio(panel.values[element, time], expected[element, :, time])
+        load = [column for column in demand_columns(panel.kpis) if column not in traffic]
+        users_left = np.minimum(or_else(mean(left[:, load]), 1), 1)
+        # An office on a holiday keeps a trickle too, but its users leave with the traffic.
+        gone = np.fmax.reduce(np.abs(left[:, traffic]), axis=1) <= np.maximum(
+            _NOTHING, _TRICKLE * users_left
+        )
+        at = element[gone], time[gone]
+        evidence[at] = np.maximum(evidence[at], deficit[at])
+    return np.where(evidence >= _DOWN_SIGMAS, _DOWN_WEIGHT * evidence, 0)

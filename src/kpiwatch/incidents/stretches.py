@@ -1,0 +1,130 @@
+"""The few stretches of time that matter, summed up so that the data can be let go.
+
+A stretch is a run of periods in which one element shows the same symptoms. Its figures are sums
+and maxima, so stretches cut by the end of a chunk join up again into exactly the uncut one.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiwatch.incidents.signs import Signs
+from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.panel import Panel
+from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
+from kpiwatch.panel.statistics import or_else
+from kpiwatch.settings import Role
+
+NOTABLE_SCORE = 3.5  # no sensitivity asks for less
+GAP_PERIODS = 3  # stretches no further apart than this belong together
+_ALWAYS_NOTABLE = Symptom.DOWN.bit | Symptom.SILENT.bit
+
+
+@dataclass(frozen=True, eq=False)
+class Sums(Rows):
+    """Sums over a stretch's periods, as [stretch, kpi]."""
+
+    judged: Floats
+    actual: Floats
+    expected: Floats
+    sigmas: Floats
+    failures: Floats  # in excess of the expected; 0 where a KPI cannot tell
+    missed: Floats  # what was expected in the periods without a value
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches(Rows):
+    """In order of element and time. Periods count from the start of the run."""
+
+    element: Indices
+    start: Indices
+    stop: Indices
+    symptoms: NDArray[np.uint8]  # bits
+    score: Floats  # [stretch, symptom]: the highest; 0 for a symptom that does not show
+    size: Floats
+    sums: Sums
+
+    def __len__(self) -> int:
+        return len(self.element)
+
+    def show(self, symptom: Symptom) -> Mask:
+        return self.symptoms & symptom.bit != 0  # type: ignore[no-any-return]
+
+    def show_any(self, rows: list[int], symptom: Symptom) -> bool:
+        return bool((self.symptoms[rows] & symptom.bit).any())
+
+    def joined_up(self) -> "Stretches":
+        """Sorted, with each stretch that continues the one before merged into it."""
+        rows = self.take(np.lexsort((self.start, self.element)))
+        first = np.flatnonzero(rows._begins(0) | (np.diff(rows.symptoms, prepend=0) != 0))
+        if len(first) == len(rows):
+            return rows
+        return replace(
+            rows.take(first),
+            stop=np.maximum.reduceat(rows.stop, first),
+            score=np.maximum.reduceat(rows.score, first),
+            size=np.maximum.reduceat(rows.size, first),
+            sums=Sums.join([rows.sums], lambda parts: np.add.reduceat(parts[0], first)),
+        )
+
+    def notable(self, keep: Mask | bool = False) -> "Stretches":
+        """Only the stretches that lie close to a high score, or to one to `keep`."""
+        burst = np.cumsum(self._begins(GAP_PERIODS)) - 1
+        high = (self.score.max(axis=1) >= NOTABLE_SCORE) | (self.symptoms & _ALWAYS_NOTABLE != 0)
+        return self.take(np.bincount(burst, high | keep)[burst] > 0)
+
+    def _begins(self, gap: int) -> Mask:
+        begins = np.ones(len(self), np.bool_)
+        begins[1:] = (np.diff(self.element) != 0) | (self.start[1:] - self.stop[:-1] > gap)
+        return begins
+
+
+def find_stretches(
+    panel: Panel, expected: Floats, sigmas: Floats, signs: Signs, rows: Indices, first_period: int
+) -> Stretches:
+    """`rows` and `first_period` say where this panel lies in the run."""
+    bits = np.packbits(signs.shows, axis=1, bitorder="little")[:, 0]
+    element, time = np.nonzero(bits)
+    shown = np.s_[element, :, time]
+    actual, wanted = panel.values[element, time], expected[shown]
+    judged = ~np.isnan(sigmas[shown])
+
+    def where_judged(values: NDArray[Any]) -> Floats:
+        return np.where(judged, values, np.float32(0))
+
+    periods = Stretches(
+        element=rows[element],
+        start=first_period + time,
+        stop=first_period + time + 1,
+        symptoms=bits[element, time],
+        score=np.where(signs.shows[shown], signs.score[shown], 0),
+        size=np.where(signs.shows[shown], signs.size[shown], 0),
+        sums=Sums(
+            judged=judged.astype(np.float32),
+            actual=where_judged(actual),
+            expected=where_judged(wanted),
+            sigmas=where_judged(sigmas[shown]),
+            failures=where_judged(_excess_failures(panel, actual, wanted)),
+            missed=np.where(judged, 0, or_else(wanted, 0)),
+        ),
+    ).joined_up()
+    # What touches an end of the chunk may yet turn out to be part of something.
+    inner = first_period + GAP_PERIODS, first_period + panel.grid.periods - GAP_PERIODS
+    return periods.notable(keep=(periods.start <= inner[0]) | (periods.stop >= inner[1]))
+
+
+def _excess_failures(panel: Panel, actual: Floats, expected: Floats) -> Floats:
+    excess = np.zeros_like(actual)
+    names = [kpi.name for kpi in panel.kpis]
+    for column, kpi in enumerate(panel.kpis):
+        rise = actual[:, column] - expected[:, column]
+        if kpi.role is Role.FAILURE_COUNT:
+            excess[:, column] = rise
+        elif kpi.role is Role.SUCCESS_COUNT:
+            excess[:, column] = -rise
+        elif kpi.full_scale and kpi.denominator in names and kpi.denominator_is_exact:
+            failing = rise if kpi.role is Role.FAILURE_RATIO else -rise
+            excess[:, column] = failing / kpi.full_scale * actual[:, names.index(kpi.denominator)]
+    return or_else(excess, 0)

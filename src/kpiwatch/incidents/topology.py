@@ -1,0 +1,63 @@
+"""Which site and area each element belongs to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from kpiwatch.panel.arrays import Indices
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """Sites and areas as codes by element row, and `UNKNOWN` where the table does not say."""
+
+    elements: pl.DataFrame
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.elements["element"].to_list()
+
+    @cached_property
+    def site(self) -> Indices:
+        return self._codes("site")
+
+    @cached_property
+    def area(self) -> Indices:
+        return self._codes("area")
+
+    @cached_property
+    def band(self) -> Indices:
+        return self._codes("band")
+
+    @cached_property
+    def sites(self) -> int:
+        return len(self.site_sizes)
+
+    @cached_property
+    def site_sizes(self) -> Indices:
+        return np.bincount(self.site[self.site != UNKNOWN])
+
+    def describe(self, rows: Sequence[int]) -> str:
+        """The smallest part of the network that holds these elements, in words."""
+        if len(rows) == 1:
+            return self.names[rows[0]]
+        count = f"{'all ' if len(rows) == len(self.names) else ''}{len(rows):,} elements"
+        where = self._common("site", rows) or self._common("area", rows)
+        return f"{count} of {where}" if where else count
+
+    def _common(self, level: str, rows: Sequence[int]) -> str | None:
+        codes = getattr(self, level)[list(rows)]
+        if codes[0] == UNKNOWN or (codes != codes[0]).any():
+            return None
+        return f"{level} {self.elements[level][int(rows[0])]}"
+
+    def _codes(self, column: str) -> Indices:
+        if column not in self.elements.columns:
+            return np.full(self.elements.height, UNKNOWN, np.intp)
+        ranks = self.elements[column].rank("dense").fill_null(0)
+        return ranks.to_numpy().astype(np.intp) - 1

@@ -1,0 +1,67 @@
+"""Statistics that skip NaN, and give NaN without a warning where there is nothing else."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiwatch.panel.arrays import Floats
+
+MAD_TO_SIGMA = 1.4826  # a Gaussian's deviation over its median absolute deviation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile a loop once per installation, and let threads run it side by side."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def quantile(values: Floats, level: float, axis: int = -1) -> Floats:
+    """Like `np.nanquantile`, which is some fifty times slower over many short rows."""
+    ordered = _sorted_rows(values, axis)
+    if ordered.shape[-1] == 0:
+        return np.full(ordered.shape[:-1], np.nan, np.float32)
+    return _interpolate(ordered.reshape(-1, ordered.shape[-1]), level).reshape(ordered.shape[:-1])
+
+
+def median(values: Floats, axis: int = -1) -> Floats:
+    return quantile(values, 0.5, axis)
+
+
+def mean(values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
+    known = ~np.isnan(values)
+    return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    """A zero denominator gives NaN: undefined, never 0 or 100%."""
+    defined = np.where(denominator != 0, denominator, np.nan).astype(np.float32, copy=False)
+    return np.divide(numerator, defined, dtype=np.float32)  # type: ignore[no-any-return]
+
+
+def or_else(values: Floats, fallback: Floats | float) -> Floats:
+    return np.where(np.isnan(values), fallback, values)
+
+
+def _sorted_rows(values: Floats, axis: int) -> Floats:
+    rows = np.array(np.moveaxis(values, axis, -1), np.float32, order="C")
+    rows.sort()  # NaN sorts last
+    return rows
+
+
+@compiled
+def _interpolate(ordered: Floats, level: float) -> Floats:
+    result = np.full(len(ordered), np.nan, np.float32)
+    for row in range(len(ordered)):
+        count = ordered.shape[1]
+        while count > 0 and np.isnan(ordered[row, count - 1]):
+            count -= 1
+        if count > 0:
+            position = level * (count - 1)
+            below = int(position)
+            gap = ordered[row, min(below + 1, count - 1)] - ordered[row, below]
+            result[row] = ordered[row, below] + (position - below) * gap
+    return result

@@ -1,0 +1,113 @@
+"""Learning and judging for one block of elements. Nothing here knows of any other block."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kpiwatch.detectors import Detector, Directives, Evidence
+from kpiwatch.incidents.calibration import calibrate
+from kpiwatch.incidents.excuses import unexcused_residuals
+from kpiwatch.incidents.findings import Piece
+from kpiwatch.incidents.habits import Habits, HabitState, Presence, learn_habits, observe
+from kpiwatch.incidents.pooling import Calibration, PoolState, pool
+from kpiwatch.incidents.signs import Signs, read_signs
+from kpiwatch.incidents.stretches import find_stretches
+from kpiwatch.incidents.symptoms import main_traffic_column, symptoms_by_side
+from kpiwatch.incidents.tally import tally
+from kpiwatch.panel import Panel, Status
+from kpiwatch.panel.arrays import Floats, Indices, Rows
+from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.panel.statistics import or_else
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge(Rows):
+    """All that is known of some elements: what was learned, and the state carried since."""
+
+    model: Rows
+    habits: Habits
+    calibration: Calibration
+    state: Rows
+    habit_state: HabitState
+    pool_state: PoolState
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A panel as judged. `sigmas` are its calibrated residuals, less what is excused."""
+
+    panel: Panel
+    evidence: Evidence
+    sigma: Floats  # [element, kpi]: one calibrated sigma, in the detector's
+    sigmas: Floats
+    presence: Presence
+    signs: Signs
+
+    def piece(self, rows: Indices, first_period: int = 0) -> Piece:
+        """What must be kept of it, given where the panel lies in the run."""
+        panel, expected = self.panel, self.evidence.expected
+        extra = np.zeros(panel.status.shape, np.float32)
+        if (main := main_traffic_column(panel.kpis)) is not None:
+            extra = or_else(panel.values[:, :, main] - expected[:, main], 0)
+            extra[self.presence.asleep] = 0
+        return Piece(
+            rows=rows,
+            first_period=first_period,
+            score=self.signs.overall(judged=~np.isnan(self.sigmas).all(axis=1)),
+            extra_traffic=extra,
+            stretches=find_stretches(panel, expected, self.sigmas, self.signs, rows, first_period),
+            tally=tally(panel, self.evidence, self.sigmas, self.presence),
+        )
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Both methods are pure, so blocks can run side by side and a run can be replayed."""
+
+    detector: Detector[Any, Any]
+    directives: Directives
+    country: str | None = None
+
+    def learn(self, history: Panel) -> tuple[Judgement, Knowledge]:
+        """Learn from a history and look back over it."""
+        elements, _, kpis = history.values.shape
+        calendar = local_calendar(history.grid, self.country)
+        habits = learn_habits(history, calendar)
+        presence, habit_state = observe(habits, HabitState.new(elements), history, calendar)
+        history = _not_to_be_learned(history, presence)
+        fit = self.detector.fit(history, self.directives)
+        residual = unexcused_residuals(history, fit.evidence, presence)
+        ordinary, sides = self.directives.learnable(history), symptoms_by_side(history.kpis)
+        calibration = calibrate(residual, ordinary, sides, history.grid.periods_per_day)
+        known = Knowledge(
+            fit.model, habits, calibration, fit.state, habit_state, PoolState.new(elements, kpis)
+        )
+        return _weigh(history, fit.evidence, residual, presence, known)
+
+    def judge(self, known: Knowledge, chunk: Panel) -> tuple[Judgement, Knowledge]:
+        """Judge the periods that follow, each from earlier data only."""
+        calendar = local_calendar(chunk.grid, self.country)
+        presence, habit_state = observe(known.habits, known.habit_state, chunk, calendar)
+        chunk = _not_to_be_learned(chunk, presence)
+        evidence, state = self.detector.score(known.model, known.state, chunk, self.directives)
+        residual = unexcused_residuals(chunk, evidence, presence)
+        known = replace(known, state=state, habit_state=habit_state)
+        return _weigh(chunk, evidence, residual, presence, known)
+
+
+def _not_to_be_learned(panel: Panel, presence: Presence) -> Panel:
+    """An element that is off, asleep or dead, shows nothing of how it does when it is on."""
+    return replace(panel, status=np.where(presence.off, np.uint8(Status.SUSPECT), panel.status))
+
+
+def _weigh(
+    panel: Panel, evidence: Evidence, residual: Floats, presence: Presence, known: Knowledge
+) -> tuple[Judgement, Knowledge]:
+    sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
+    pooled, pool_state = pool(known.calibration, known.pool_state, residual, sides, step)
+    sigma = known.calibration.series.size_unit
+    sigmas = residual / sigma[..., None]
+    signs = read_signs(panel, evidence.expected, sigmas, presence, pooled)
+    judgement = Judgement(panel, evidence, sigma, sigmas, presence, signs)
+    return judgement, replace(known, pool_state=pool_state)

@@ -1,0 +1,114 @@
+"""A fitted model, and its folder of JSON and safetensors files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from kpiwatch.detectors import create_detector
+from kpiwatch.errors import InputError
+from kpiwatch.folders import replace_folder
+from kpiwatch.incidents.repeats import Occurrence
+from kpiwatch.incidents.sensitivity import NoiseTail
+from kpiwatch.panel import Kpi, TimeGrid
+from kpiwatch.pipeline.judge import Knowledge
+from kpiwatch.settings import SeasonalSettings, Settings
+
+FORMAT_VERSION = 1
+_MANIFEST = "model.json"
+_REFIT = "Give the whole folder that `kpiwatch fit` wrote"
+
+
+class _Version(BaseModel):
+    format_version: int
+
+
+class Manifest(_Version):
+    """Everything but the arrays. `blocks` names the elements of each array file, in order."""
+
+    format_version: int = FORMAT_VERSION
+    detector: str
+    country: str | None
+    seasonal: SeasonalSettings
+    history: TimeGrid
+    kpis: tuple[Kpi, ...]
+    noise: NoiseTail
+    occurrences: tuple[Occurrence, ...]
+    blocks: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What was learned of each element, and its state at the end of the history."""
+
+    manifest: Manifest = field(repr=False)
+    blocks: tuple[Knowledge, ...] = field(repr=False)
+
+    @property
+    def elements(self) -> list[str]:
+        return list(self._place)
+
+    def knows(self, element: str) -> bool:
+        return element in self._place
+
+    def knowledge_of(self, elements: Sequence[str]) -> Knowledge:
+        block, row = np.array([self._place[element] for element in elements]).T
+        parts = [self.blocks[each].take(row[block == each]) for each in np.unique(block)]
+        return Knowledge.join(parts).take(np.argsort(np.argsort(block, kind="stable")))
+
+    def save(self, folder: str | Path) -> None:
+        with replace_folder(Path(folder), model_files(Path(folder))) as staging:
+            self.write(staging)
+
+    def write(self, folder: Path) -> None:
+        """Write into a folder that exists."""
+        (folder / _MANIFEST).write_text(self.manifest.model_dump_json(), encoding="utf-8")
+        for number, block in enumerate(self.blocks):
+            (folder / _block_file(number)).write_bytes(save(block.to_arrays()))
+
+    @cached_property
+    def _place(self) -> dict[str, tuple[int, int]]:
+        blocks = enumerate(self.manifest.blocks)
+        return {name: (block, row) for block, names in blocks for row, name in enumerate(names)}
+
+
+def model_files(folder: Path) -> list[str]:
+    """The files of a model that is already in this folder."""
+    return [_MANIFEST, *(path.name for path in folder.glob("block-[0-9]*.safetensors"))]
+
+
+def load_model(folder: str | Path) -> Model:
+    folder = Path(folder)
+    try:
+        text = (folder / _MANIFEST).read_bytes()
+        if (version := _Version.model_validate_json(text).format_version) != FORMAT_VERSION:
+            cause = f"has model format {version}, and this kpiwatch reads format {FORMAT_VERSION}"
+            raise InputError(folder, cause, "Upgrade kpiwatch")
+        manifest = Manifest.model_validate_json(text)
+        blocks = tuple(_load_block(folder, manifest, n) for n in range(len(manifest.blocks)))
+    except FileNotFoundError as error:
+        missing = Path(error.filename or _MANIFEST).name
+        raise InputError(folder, f"is no complete model: {missing} is missing", _REFIT) from None
+    except (OSError, ValidationError, SafetensorError, KeyError) as error:
+        cause = f"is not a readable model ({str(error).splitlines()[0]})"
+        raise InputError(folder, cause, _REFIT) from None
+    return Model(manifest, blocks)
+
+
+def _load_block(folder: Path, manifest: Manifest, number: int) -> Knowledge:
+    detector = create_detector(manifest.detector, Settings())
+    arrays = load((folder / _block_file(number)).read_bytes())
+    known = Knowledge.from_arrays(arrays, model=detector.model_type, state=detector.state_type)
+    shape = (len(manifest.blocks[number]), len(manifest.kpis))
+    if known.pool_state.recent.shape != shape:
+        raise InputError(folder, f"{_block_file(number)} belongs to another model", _REFIT)
+    return known
+
+
+def _block_file(number: int) -> str:
+    return f"block-{number:05}.safetensors"

@@ -1,0 +1,107 @@
+"""The two jobs, `fit` and `detect`, from a plan to their results."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from kpiwatch.incidents.chronic import find_chronic
+from kpiwatch.incidents.collection import CollectionFault
+from kpiwatch.incidents.describing import Placed
+from kpiwatch.incidents.findings import Findings
+from kpiwatch.incidents.listing import list_incidents
+from kpiwatch.incidents.records import ChronicProblem, Problem
+from kpiwatch.incidents.repeats import WITHIN_SECONDS, Occurrence, fold_repeats, occurrences_in
+from kpiwatch.incidents.sensitivity import NoiseTail, fit_noise_tail
+from kpiwatch.incidents.topology import Topology
+from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.pipeline.charts import draw_charts
+from kpiwatch.pipeline.model import Manifest, Model
+from kpiwatch.pipeline.plan import Plan
+from kpiwatch.pipeline.result import Result
+from kpiwatch.pipeline.survey import Progress, Survey, survey
+from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
+from kpiwatch.pipeline.unjudged import not_judged
+
+
+def run_fit(plan: Plan, progress: Progress) -> Model:
+    surveyed = survey(plan, progress, keep_knowledge=True)
+    noise, occurrences = _lessons(plan, surveyed.findings)
+    names = surveyed.findings.topology.names
+    manifest = Manifest(
+        detector=plan.detector,
+        country=plan.settings.country,
+        seasonal=plan.settings.seasonal,
+        history=plan.history_grid,
+        kpis=plan.kpis,
+        noise=noise,
+        occurrences=tuple(occurrences),
+        blocks=tuple(tuple(names[row] for row in rows) for rows in plan.block_rows()),
+    )
+    return Model(manifest, tuple(surveyed.knowledge))
+
+
+def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Result:
+    surveyed = survey(plan, progress)
+    plan, findings = surveyed.plan, surveyed.findings
+    progress("Grouping", 0, 1)
+    past: Sequence[Occurrence] = ()
+    if plan.model is not None:
+        noise, past = plan.model.manifest.noise, plan.model.manifest.occurrences
+    elif surveyed.history is None or surveyed.history is findings:
+        noise = fit_noise_tail(findings)
+    else:
+        noise, past = _lessons(plan, surveyed.history)
+    listed = _incidents(plan, findings, noise, plan.new_units)
+    incidents, offenders = fold_repeats(listed, past, findings.topology.names, plan.grid)
+    charts = draw_charts(plan, incidents)
+    progress("Grouping", 1, 1)
+    return Result(
+        incidents=tuple(placed.incident for placed in incidents),
+        chronic=_chronic_list(surveyed, offenders),
+        not_judged=tuple(not_judged(surveyed)),
+        notes=tuple(notes),
+        grid=plan.grid,
+        elements=plan.source.elements,
+        kpis=plan.kpis,
+        detectors=(plan.detector,),
+        false_incidents_per_day=plan.settings.false_incidents_per_day,
+        threshold=float(noise.thresholds(plan.settings.false_incidents_per_day)[2:].min()),
+        priority=findings.tally.priority.astype(np.int64),
+        alarms=findings.tally.alarms.astype(np.int64),
+        maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
+        charts=charts,
+        scan_scores=partial(scan_scores, findings, incidents),
+        scan_kpi_scores=partial(scan_kpi_scores, plan),
+    )
+
+
+def _lessons(plan: Plan, history: Findings) -> tuple[NoiseTail, list[Occurrence]]:
+    """What the history teaches about the whole fleet: its noise, and what has lately recurred."""
+    noise, names, grid = fit_noise_tail(history), history.topology.names, history.grid
+    return noise, [
+        occurrence
+        for placed in _incidents(plan, history, noise)
+        for occurrence in occurrences_in(placed, names, grid)
+        if occurrence.start >= grid.end - WITHIN_SECONDS
+    ]
+
+
+def _incidents(
+    plan: Plan, findings: Findings, noise: NoiseTail, new_units: Sequence[CollectionFault] = ()
+) -> list[Placed]:
+    thresholds = noise.thresholds(plan.settings.false_incidents_per_day)
+    calendar = local_calendar(findings.grid, plan.settings.country)
+    return list_incidents(findings, thresholds, calendar, plan.windows, new_units)
+
+
+def _chronic_list(surveyed: Survey, offenders: list[ChronicProblem]) -> tuple[ChronicProblem, ...]:
+    """One entry per element: its worst problem."""
+    plan, account = surveyed.plan, surveyed.account
+    topology = Topology(plan.source.elements[account.row])
+    offenders.sort(key=lambda offender: -(offender.downtime_minutes or 0))
+    problems = offenders + find_chronic(account.standing, plan.kpis, topology, plan.grid)
+    worst: dict[str, ChronicProblem] = {}
+    for problem in sorted(problems, key=lambda each: list(Problem).index(each.problem)):
+        worst.setdefault(problem.element, problem)
+    return tuple(worst.values())

@@ -1,0 +1,85 @@
+"""One pass over every block, keeping only what the fleet-wide steps need."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiwatch.incidents.chronic import Standing, measure_standing
+from kpiwatch.incidents.collection import find_new_units
+from kpiwatch.incidents.findings import Findings, Piece
+from kpiwatch.incidents.topology import Topology
+from kpiwatch.panel.arrays import Indices, Mask, Rows
+from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.pipeline.judge import Knowledge
+from kpiwatch.pipeline.parallel import map_blocks
+from kpiwatch.pipeline.plan import Plan
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Account(Rows):
+    """Per element: what there was to judge, and how it usually does."""
+
+    row: Indices
+    history_periods: NDArray[np.intp]  # with a row
+    has_values: Mask  # [element, kpi], in the judged periods
+    was_judged: Mask
+    standing: Standing
+
+
+@dataclass(frozen=True)
+class Survey:
+    plan: Plan
+    findings: Findings
+    history: Findings | None  # `findings` itself when looking back
+    account: Account
+    knowledge: list[Knowledge] = field(default_factory=list)
+
+
+def survey(plan: Plan, progress: Progress, keep_knowledge: bool = False) -> Survey:
+    """A KPI that changed its unit is converted back, and the data replayed."""
+    first = _survey(plan, progress, keep_knowledge)
+    if new_units := find_new_units(first.findings.tally, plan.kpis, plan.grid):
+        del first
+        return _survey(replace(plan, new_units=tuple(new_units)), progress, keep_knowledge)
+    return first
+
+
+def _survey(plan: Plan, progress: Progress, keep_knowledge: bool) -> Survey:
+    topology = Topology(plan.source.elements)
+    findings = Findings(topology, plan.grid, plan.kpis)
+    history = findings if plan.looks_back else None
+    if plan.model is None and not plan.looks_back:
+        history = Findings(topology, plan.history_grid, plan.kpis)
+
+    def study(rows: Indices) -> tuple[Piece, Piece | None, Account, Knowledge]:
+        outcome = plan.run(rows)
+        judged, past = outcome.judged, outcome.history
+        calendar = local_calendar(plan.grid, plan.settings.country)
+        account = Account(
+            row=rows,
+            history_periods=np.count_nonzero((past or judged).panel.status, axis=1),
+            has_values=~np.isnan(judged.panel.values).all(axis=1),
+            was_judged=~np.isnan(judged.sigmas).all(axis=2),
+            standing=measure_standing(judged.panel, ~judged.presence.may_idle, calendar),
+        )
+        before = past.piece(rows) if past and past is not judged else None
+        return judged.piece(rows), before, account, outcome.known
+
+    blocks = plan.block_rows()
+    accounts, knowledge = [], []
+    done, total = 0, sum(map(len, blocks))
+    stage = "Learning" if keep_knowledge else "Judging"
+    progress(stage, done, total)
+    for piece, before, account, known in map_blocks(study, blocks):
+        findings.add(piece)
+        if history and before:
+            history.add(before)
+        accounts.append(account)
+        knowledge += [known] * keep_knowledge
+        done += len(piece.rows)
+        progress(stage, done, total)
+    return Survey(plan, findings, history, Account.join(accounts), knowledge)
