@@ -5,6 +5,9 @@ import { compact, number } from "kpiwatch/format.js";
 import { colour } from "kpiwatch/theme.js";
 
 const TICK_PIXELS = 68;
+const ROUND_STEPS = Array.from({ length: 60 }, (_, index) => index - 20).flatMap((exponent) =>
+  [1, 2, 5].map((digit) => Number(`${digit}e${exponent}`)),
+);
 
 /** A colour that uPlot looks up anew at every draw. */
 export const themed = (name) => () => colour(name);
@@ -62,11 +65,14 @@ function axes(clock) {
   const time = {
     size: 22,
     space: 1,
-    splits: (plot, _, start, end) =>
-      clock.ticks(start, end, plot.bbox.width / uPlot.pxRatio / TICK_PIXELS),
+    splits: (plot, _, start, end) => {
+      const most = plot.bbox.width / uPlot.pxRatio / TICK_PIXELS;
+      const cutOff = (end - start) / most / 4; // a label this near the right edge would not fit
+      return clock.ticks(start, end - cutOff, most);
+    },
     values: (_, ticks) => clock.tickLabels(ticks),
   };
-  const amount = { size: 50, space: 20, values: (_, ticks) => ticks.map(tickLabel) };
+  const amount = { size: 50, space: 20, incrs: ROUND_STEPS, values: (_, ticks) => ticks.map(tickLabel) };
   return [{ ...shared, ...time }, { ...shared, ...amount }];
 }
 

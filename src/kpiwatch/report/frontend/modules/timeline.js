@@ -37,13 +37,17 @@ export function timeline(series, { clock, run }, onRange) {
   function drawBackground(drawn) {
     const stripes = hatching(drawn.ctx);
     for (const [start, end] of windows) shade(drawn, start, end, stripes);
+  }
+
+  function drawForeground(drawn) {
     if (marked) markSpan(drawn, ...marked);
+    drawSelection(drawn, range);
   }
 
   const hooks = {
     setSelect: [dragged],
     drawClear: [drawBackground],
-    draw: [(drawn) => drawSelection(drawn, range)],
+    draw: [drawForeground],
     setCursor: [(drawn) => (readout.textContent = describeBin(drawn, series, clock) ?? hint)],
   };
   const plot = createPlot(host, { ...appearance(), clock, hooks }, columns(series));
@@ -54,6 +58,7 @@ export function timeline(series, { clock, run }, onRange) {
     "div.legend",
     h("span", { title: PRIORITY }, legendKey("priority", "Summed priority")),
     legendKey("alarms", "Alarms"),
+    legendKey("span", "Selected incident"),
     windows.length > 0 && legendKey("maintenance", "Maintenance"),
   );
   return {
@@ -72,11 +77,11 @@ function appearance() {
     height: 104,
     padding: [6, 16, 0, 0],
     cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false } },
-    scales: { y: { range: (_, __, highest) => [0, Math.max(5, highest * 1.05)] } },
+    scales: { y: { range: (_, __, highest) => [0, Math.max(4, highest * 1.05)] } },
     series: [
       {},
       { ...steps, stroke: themed("priority"), fill: themed("priority-fill") },
-      { ...steps, stroke: themed("maintenance"), fill: themed("maintenance") },
+      { ...steps, width: 0, fill: themed("maintenance") },
       { ...steps, stroke: themed("text") },
     ],
   };

@@ -1,0 +1,54 @@
+"""A real browser for the report, which fails a test on any error or request."""
+
+import shutil
+
+import pytest
+
+from kpiwatch.report.page import render_page
+from kpiwatch.report.page_content import page_content
+
+QUIET_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Opens a result's report, in a browser far from the network's time zone."""
+    path, problems = tmp_path / "report.html", []
+    context = browser.new_context(
+        viewport={"width": 1366, "height": 768}, timezone_id="America/Los_Angeles", offline=True
+    )
+
+    def note_request(request):
+        if not request.url.startswith(("data:", path.as_uri())):
+            problems.append(request.url)
+
+    def open_report(result, fragment=""):
+        path.write_text(render_page(page_content(result)), encoding="utf-8")
+        page = context.new_page()
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("request", note_request)
+        page.goto(path.as_uri() + fragment)
+        return page
+
+    yield open_report
+    context.close()
+    assert problems == []

@@ -1,0 +1,173 @@
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import numpy as np
+from playwright.sync_api import expect
+
+from kpiwatch.panel import DAY
+from tests.report.results import (
+    GRID,
+    MARKUP,
+    chart,
+    huge_result,
+    incident,
+    result,
+    varied_result,
+)
+
+# How many pixels of a canvas have one of the theme's colours.
+PAINTED = """(canvas, name) => {
+  const wanted = getComputedStyle(canvas).getPropertyValue(name).match(/\\w\\w/g);
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+  const matches = (at) => [0, 1, 2].every((c) => Math.abs(data[at + c] - `0x${wanted[c]}`) < 4);
+  return data.filter((_, at) => at % 4 === 0 && matches(at)).length;
+}"""
+
+
+def expect_ranks(page, *ranks):
+    expect(page.locator(".incident .rank")).to_have_text([str(rank) for rank in ranks])
+
+
+def expect_selected(page, incident_id):
+    expect(page.locator(".address")).to_have_text(incident_id)
+
+
+def expect_painted(page, selector, colour):
+    canvas = page.locator(f"{selector} canvas").first.element_handle()
+    assert canvas.evaluate(PAINTED, colour) > 30
+
+
+def drag(page, selector, start, end):
+    box = page.locator(f"{selector} .u-over").first.bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 20, steps=3)
+    page.mouse.up()
+
+
+def test_it_opens_on_the_worst_incident_in_the_networks_time(open_report):
+    page = open_report(varied_result())
+    expect(page.locator(".facts").first).to_contain_text("2 sites · 3 elements · 4 KPIs")
+    expect_ranks(page, 1, 2, 3, 4)
+    detail = page.locator(".detail")
+    expect(detail).to_contain_text("Sun 30 Mar 2025 00:00 \N{EN DASH} 07:00")
+    expect(detail.locator(".figures dd").first).to_have_text("6 h")  # the clocks went forward
+    expect(detail.locator("tbody tr").nth(1)).to_contain_text("99.991%99.994%")
+
+
+def test_the_charts_are_drawn_in_both_themes(open_report):
+    page = open_report(varied_result())
+    for switch in ("Dark theme", "Light theme"):
+        expect_painted(page, ".timeline", "--priority")
+        expect_painted(page, ".timeline", "--maintenance")
+        expect_painted(page, ".chart", "--actual")
+        expect_painted(page, ".chart", "--band")
+        page.get_by_role("button", name=switch).click()
+
+
+def test_cursors_are_linked_and_follow_the_arrow_keys(open_report):
+    page = open_report(varied_result())
+    page.locator(".chart .plot").first.press("ArrowRight")
+    at_the_middle = re.compile(r"^Fri 28 Mar 2025 16:00: [\d.]+, expected 160 \(120 to 200\)$")
+    expect(page.locator(".chart .readout")).to_have_text([at_the_middle] * 3)
+    drag(page, ".chart", 0.78, 0.8)
+    page.locator(".chart .u-over").last.hover()
+    expect(page.locator(".chart .readout")).to_contain_text(["Sun 30 Mar"] * 3)
+
+
+def test_filters_and_search(open_report):
+    page = open_report(varied_result())
+    page.get_by_label("Severity").select_option("major")
+    expect_ranks(page, 2)
+    expect_selected(page, "I2")
+    page.get_by_label("Kind").select_option("outage")
+    expect(page.get_by_text("No incident matches")).to_be_visible()
+    page.get_by_role("button", name="Clear the filters").click()
+    expect_ranks(page, 1, 2, 3, 4)
+    page.keyboard.press("/")
+    page.keyboard.type("a2 VOLUME")
+    expect_ranks(page, 1)
+
+
+def test_a_range_of_the_timeline_filters_the_list(open_report):
+    page = open_report(varied_result())
+    drag(page, ".timeline", 0.4, 0.7)
+    expect_ranks(page, 1, 4)
+    expect(page.locator(".timeline .u-select")).to_be_visible()
+    page.get_by_label("From", exact=True).fill("2025-03-30T06:59")
+    expect_ranks(page, 1, 4)
+    page.get_by_label("From", exact=True).fill("2025-03-30T07:00")
+    expect_ranks(page, 4)
+    page.get_by_role("button", name="All", exact=True).click()
+    expect_ranks(page, 1, 2, 3, 4)
+
+
+def test_every_incident_has_an_address(open_report):
+    page = open_report(varied_result(), "#incident/I4")
+    expect_selected(page, "I4")
+    page.locator(".incident").nth(1).click()
+    expect_selected(page, "I2")
+    page.go_back()
+    expect_selected(page, "I4")
+    page.get_by_label("Kind").select_option("silent")
+    page.evaluate("location.hash = '#incident/I2'")  # hidden by the filter
+    expect_selected(page, "I2")
+    expect(page).to_have_url(re.compile("#incident/I2$"))
+    page.evaluate("location.hash = '#incident/%gone'")
+    expect(page.get_by_text("No such incident")).to_be_visible()
+
+
+def test_the_keyboard_walks_the_list_across_its_pages(open_report):
+    many = result([incident(number, 5, 8) for number in range(1, 103)])
+    page = open_report(many, "#incident/I100")
+    page.keyboard.press("j")
+    expect_ranks(page, 101, 102)
+    page.keyboard.press("ArrowDown")
+    expect_selected(page, "I102")
+    page.keyboard.press("Home")
+    expect_selected(page, "I1")
+
+
+def test_markup_stays_text_on_every_page(open_report):
+    page = open_report(varied_result(), "#incident/I3")
+    for tab in ("Incidents", "Chronic", "Not judged", "Data and KPIs"):
+        page.get_by_role("link", name=tab).click()
+        expect(page.locator("nav [aria-current]")).to_contain_text(tab)
+        expect(page.locator("main > :not([hidden])")).to_contain_text(MARKUP)
+    assert page.evaluate("window.ran") is None
+    assert page.locator("img, main script").count() == 0
+
+
+def test_a_quiet_run_says_so(open_report):
+    page = open_report(result(grid=replace(GRID, periods=1)))
+    expect(page.get_by_text("No incidents")).to_be_visible()
+    page.get_by_role("link", name="Chronic").click()
+    expect(page.get_by_text("No chronic problems")).to_be_visible()
+
+
+def test_daily_periods_and_charts_with_nothing_or_a_constant_in_them(open_report):
+    grid = replace(GRID, step_seconds=DAY, periods=1500, follows_local_clock=True)
+    usual = chart("A1", "dl_volume", 6, 7, grid)
+    flat = [np.full_like(usual.actual, value) for value in (np.nan, 0, 100, 3e38)]
+    charts = [replace(usual, actual=line, expected=line, low=line, high=line) for line in flat]
+    page = open_report(result([incident(1, 6, 7, grid=grid)], grid, charts={"I1": tuple(charts)}))
+    expect(page.locator(".chart canvas")).to_have_count(4)
+    page.locator(".chart .u-over").first.hover()
+    expect(page.locator(".chart .readout").first).to_contain_text("00:00: no value")
+
+
+def test_a_huge_run_stays_small_and_says_what_it_left_out(open_report):
+    page = open_report(huge_result())
+    assert Path(url2pathname(urlparse(page.url).path)).stat().st_size < 15_000_000
+    expect(page.locator(".incident")).to_have_count(100)
+    expect(page.locator(".detail")).to_contain_text("the first 2,000 of 100,000")
+    page.get_by_label("Element, KPI or id").fill("I9999")
+    expect_ranks(page, 10_000)
+    expect(page.locator(".detail")).to_contain_text("No charts for this incident")
+    page.get_by_role("link", name="Chronic").click()
+    expect(page.get_by_text("of 10,000. All are in chronic.csv.")).to_be_visible()
