@@ -1,0 +1,209 @@
+"""CSV and its kin, streamed in pieces so that size and compression do not matter."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO
+
+import polars as pl
+
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import headings, limits
+from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.table import (
+    HEADER_ROWS,
+    NoKpisError,
+    Table,
+    check_width,
+    find_header,
+    no_header,
+)
+from kpiwatch.settings import ReadSettings
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+_SEPARATORS = "\t;|,"  # the comma comes last, as it also occurs inside numbers and headings
+
+
+def open_delimited(
+    name: str, label: str, opener: Opener, settings: ReadSettings, notes: Notes
+) -> Table:
+    text = _Text(name, opener, settings.encoding)
+    head = next(text.pieces(limits.LINE_BYTES // 4), b"")
+    if not head.strip():
+        raise NoKpisError(name, "it is empty", "Export it again")
+    lines = [line.decode(errors="replace") for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
+    separator = _separator(name, lines, settings.separator)
+    rows, ends = _split(name, lines, separator)
+    header = find_header(rows)
+    if header is None:
+        raise no_header(name)
+    if header:
+        notes.add(f"skipped {counted(ends[header - 1], 'line')} above the header", name)
+    check_width(name, len(rows[header]))
+    # One spare column takes the separator that some programs put after each row.
+    spare = any(len(row) == len(rows[header]) + 1 for row in rows[header:])
+    columns = headings.distinct(rows[header] + [""] * spare)
+    body = _Body(text, separator, columns, len(rows[header]), ends[header])
+    sample = body.parse(_after(head, body.first_line), body.first_line)
+    return Table(name, label, sample.head(limits.SAMPLE_ROWS), body.batches, separator)
+
+
+@dataclass(frozen=True)
+class _Text:
+    name: str
+    opener: Opener
+    encoding: str | None
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        """UTF-8, cut between rows."""
+        with self.opener() as stream:
+            first = stream.read(min(size, 4096))
+            stream.seek(0)
+            if self.encoding is None and b"\r" not in first.replace(b"\r\n", b"")[:-1]:
+                stream.seek(3 if first.startswith(b"\xef\xbb\xbf") else 0)
+                yield from self._cut(stream.read, stream.readline, size)
+                return
+            try:
+                text = io.TextIOWrapper(stream, self.encoding or "utf-8-sig")
+                yield from self._cut(
+                    lambda count: text.read(count).removeprefix("\ufeff").encode(),
+                    lambda count: text.readline(count).encode(),
+                    size,
+                )
+            except (UnicodeError, LookupError):
+                raise self.wrong_encoding() from None
+
+    def _cut(
+        self, read: Callable[[int], bytes], read_line: Callable[[int], bytes], size: int
+    ) -> Iterator[bytes]:
+        while piece := read(size):
+            rest = [read_line(limits.LINE_BYTES)]
+            length = len(rest[0])
+            quotes = piece.count(b'"') if b'"' in piece else 0
+            while (quotes := quotes + rest[-1].count(b'"')) % 2 and rest[-1]:
+                rest.append(read_line(limits.LINE_BYTES))
+                if (length := length + len(rest[-1])) >= limits.LINE_BYTES:
+                    break
+            if length >= limits.LINE_BYTES:
+                raise InputError(
+                    self.name,
+                    f"a row is longer than {limits.LINE_BYTES:,} bytes",
+                    "Check that it is a table, and that every quotation mark is closed",
+                )
+            yield b"".join([piece, *rest])
+
+    def wrong_encoding(self) -> InputError:
+        return InputError(
+            self.name,
+            f"it is not {self.encoding or 'UTF-8'} text",
+            "Save it as UTF-8, or name its encoding, as in --encoding utf-16 or --encoding cp1252",
+        )
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows below the header. Only the first `named` columns may hold values."""
+
+    text: _Text
+    separator: str
+    columns: list[str]
+    named: int
+    first_line: int
+
+    def batches(self, numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+        line = self.first_line
+        for index, piece in enumerate(self.text.pieces(limits.BATCH_BYTES)):
+            rows = piece if index else _after(piece, line)
+            batch = self._parse_quickly(rows, numbers) if numbers else None
+            if batch is None:
+                numbers = ()  # a file that is untidy once is likely to be so again
+                batch = self.parse(rows, line)
+            line += batch.height
+            yield batch
+
+    def parse(self, rows: bytes, line: int) -> pl.DataFrame:
+        """All columns as text."""
+        batch = self._parse_quickly(rows, ())
+        return self._parse_carefully(rows, line) if batch is None else batch
+
+    def _parse_quickly(self, rows: bytes, numbers: Collection[str]) -> pl.DataFrame | None:
+        schema = {name: pl.Float32 if name in numbers else pl.String for name in self.columns}
+        try:
+            batch = pl.read_csv(rows, has_header=False, separator=self.separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+        spare = batch.columns[self.named :]
+        return None if any(batch[name].count() for name in spare) else batch.drop(spare)
+
+    def _parse_carefully(self, rows: bytes, line: int) -> pl.DataFrame:
+        """Allows for stray quotes and ragged rows, and can say which line is at fault."""
+        try:
+            lines = io.StringIO(rows.decode(), newline="").readlines()
+        except UnicodeError:
+            raise self.text.wrong_encoding() from None
+        fields, ends = _split(self.text.name, lines, self.separator, line)
+        for row, end in zip(fields, ends, strict=True):
+            if "".join(row[self.named :]).strip():
+                raise InputError(
+                    self.text.name,
+                    f"line {end:,} has {len(row)} fields, and the header has {self.named}",
+                    f"Put quotes around values that contain {self.separator!r}, "
+                    "or give the right --separator",
+                )
+            row[:] = row[: self.named] + [""] * (self.named - len(row))
+        schema = dict.fromkeys(self.columns[: self.named], pl.String)
+        return pl.DataFrame(fields, schema, orient="row").select(pl.all().replace("", None))
+
+
+def _after(piece: bytes, lines: int) -> bytes:
+    stream = io.BytesIO(piece)
+    for _ in range(lines):
+        stream.readline()
+    return stream.read()
+
+
+def _split(
+    name: str, lines: list[str], separator: str, before: int = 0
+) -> tuple[list[list[str]], list[int]]:
+    """The rows, and the number of the line on which each ends."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    rows: list[list[str]] = []
+    ends = [before]
+    try:
+        for row in reader:
+            if before and reader.line_num == len(lines) and row and "\n" in row[-1].strip():
+                raise csv.Error("a quotation mark is never closed")
+            rows.append(row)
+            ends.append(before + reader.line_num)
+    except csv.Error as error:
+        raise InputError(
+            name, f"line {ends[-1] + 1:,} cannot be read ({error})", "Correct or remove it"
+        ) from None
+    return rows, ends[1:]
+
+
+def _separator(name: str, lines: list[str], given: str | None) -> str:
+    if given is not None:
+        separator = "\t" if given in ("tab", r"\t") else given
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise InputError("--separator", f"{given!r} cannot part fields", "Give one such as ';'")
+        return separator
+    if declared := re.fullmatch(r'"?sep=([\t;|, ])"?\s*', lines[0], re.IGNORECASE):
+        return declared[1]
+
+    def fit(separator: str) -> int:
+        """How many rows below the header are about as wide as it is."""
+        rows, _ = _split(name, lines, separator)
+        header = find_header(rows)
+        if header is None or len(rows[header]) < 2:
+            return 0
+        widths = Counter(map(len, rows[header:]))
+        return sum(widths[len(rows[header]) + more] for more in (0, 1))
+
+    best = max((mark for mark in _SEPARATORS if mark in "".join(lines)), key=fit, default=",")
+    return best if fit(best) else ","

@@ -1,0 +1,89 @@
+"""Tables whose columns have types: Parquet files, and polars and pandas frames."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import headings, limits
+from kpiwatch.ingest.table import Table, check_width
+
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+
+def open_parquet(name: str, label: str, content: Path | bytes) -> Table:
+    return frame_table(name, label, pl.scan_parquet(content, glob=False, hive_partitioning=False))
+
+
+def frame_table(name: str, label: str, frame: pl.LazyFrame) -> Table:
+    try:
+        schema = frame.collect_schema()
+    except _FAILURES as error:
+        raise _unreadable(name, error) from None
+    check_width(name, len(schema))
+    frame = frame.select(
+        pl.nth(position).alias(heading)
+        for position, (heading, dtype) in enumerate(
+            zip(headings.distinct(schema), schema.dtypes(), strict=True)
+        )
+        if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration)
+    ).with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
+
+    def rows(first: int, count: int) -> pl.DataFrame:
+        try:
+            return frame.slice(first, count).collect()
+        except _FAILURES as error:
+            raise _unreadable(name, error) from None
+
+    def batches(numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+        # Slices, and not a streaming query, whose read-ahead grows with the number of cores.
+        size, first = limits.BATCH_CELLS // max(12, len(schema)), 0
+        while (batch := rows(first, size)).height:
+            yield batch
+            first += size
+
+    return Table(name, label, rows(0, limits.SAMPLE_ROWS), batches)
+
+
+def _unreadable(name: str, error: BaseException) -> InputError:
+    reason = str(error).partition("\n")[0]
+    return InputError(name, f"it cannot be read ({reason})", "Export it again")
+
+
+def is_pandas(data: object) -> bool:
+    return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__) and (
+        hasattr(data, "reset_index")
+    )
+
+
+def from_pandas(frame: Any) -> pl.DataFrame:
+    """Convert through NumPy, since polars' own conversion needs pyarrow."""
+    frame = frame.to_frame(frame.name or "value") if frame.ndim == 1 else frame
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    columns = [
+        (level.name or ("time" if level.dtype.kind == "M" else "id"), level.to_series())
+        for level in levels
+        if level.name not in frame.columns and (level.name or level.dtype.kind not in "iu")
+    ]
+    columns += frame.items()
+    names = headings.distinct(str(name) for name, _ in columns)
+    return pl.DataFrame(
+        [_series(column).alias(name) for name, (_, column) in zip(names, columns, strict=True)]
+    )
+
+
+def _series(column: Any) -> pl.Series:
+    kind = column.dtype.kind
+    if kind == "M" and column.dt.tz is not None:
+        return _series(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
+    if kind == "M":
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if kind in "iu":  # not through floats, which would round long ids
+        numbers = pl.Series(column.to_numpy(f"{kind}8", na_value=0))
+        return numbers.set(pl.Series(column.isna().to_numpy()), None)
+    if kind in "fb":
+        return pl.Series(column.to_numpy("float64", na_value=float("nan")), nan_to_null=True)
+    codes, values = column.factorize()
+    return pl.Series([None, *map(str, values)], dtype=pl.String).gather(codes + 1)

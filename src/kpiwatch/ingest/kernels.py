@@ -1,0 +1,109 @@
+"""The loops that touch every value."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Codes = NDArray[np.int32]
+Values = NDArray[np.float32]
+
+
+@njit(cache=True, nogil=True)
+def sort_rows(
+    element: Codes, stamp: Codes, kpi: Codes, columns: Values, next_row: NDArray[np.int64]
+) -> tuple[Codes, Values]:
+    """A stable counting sort. `columns` is [column, row]; `next_row` says where each element starts."""
+    keys = np.empty((len(element), 3), np.int32)
+    values = np.empty((len(element), len(columns)), np.float32)
+    for row in range(len(element)):
+        target = next_row[element[row]]
+        next_row[element[row]] += 1
+        keys[target, 0], keys[target, 1], keys[target, 2] = element[row], stamp[row], kpi[row]
+        for column in range(len(columns)):
+            values[target, column] = columns[column, row]
+    return keys, values
+
+
+@njit(cache=True, nogil=True)
+def place_rows(
+    block: Values,
+    element: Codes,
+    period: Codes,
+    first_kpi: Codes,
+    kpis: Codes,
+    values: Values,
+    repeats: NDArray[np.uint8],
+) -> None:
+    """Write rows into the block; a later value replaces an earlier one, but a blank does not.
+
+    A row's value number `column` belongs to the KPI `kpis[first_kpi[row] + column]`, which covers
+    wide and long tables alike. A negative index leaves the row or value out. `repeats` becomes 1
+    where a value came again, and 2 where it came again and differed.
+    """
+    for row in range(len(values)):
+        at, when = element[row], period[row]
+        if at < 0 or when < 0:
+            continue
+        for column in range(values.shape[1]):
+            kpi, value = kpis[first_kpi[row] + column], values[row, column]
+            if kpi < 0 or not np.isfinite(value):
+                continue
+            earlier = block[at, when, kpi]
+            if not np.isnan(earlier):
+                repeats[at, when] = max(repeats[at, when], 1 if earlier == value else 2)
+            block[at, when, kpi] = value
+
+
+@njit(cache=True, nogil=True)
+def add_rows(
+    totals: NDArray[np.float64],
+    element: Codes,
+    period: Codes,
+    first_kpi: Codes,
+    kpis: Codes,
+    values: Values,
+    repeats: NDArray[np.uint8],
+    table: int,
+) -> None:
+    """As `place_rows`, but into a sum, a count and the table that they come from.
+
+    A later table starts afresh, so that overlapping exports are not counted twice.
+    """
+    for row in range(len(values)):
+        at, when = element[row], period[row]
+        if at < 0 or when < 0:
+            continue
+        for column in range(values.shape[1]):
+            kpi, value = kpis[first_kpi[row] + column], values[row, column]
+            if kpi < 0 or not np.isfinite(value):
+                continue
+            total = totals[at, when, kpi]
+            if total[1]:
+                repeats[at, when] = 2
+            if total[2] != table:
+                total[0], total[1], total[2] = 0, 0, table
+            total[0] += value
+            total[1] += 1
+
+
+@njit(cache=True, nogil=True)
+def survey(block: Values) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.uint64]]:
+    """Which rows have a value; each KPI's minimum, maximum, sum, count and fractions; its hash."""
+    elements, periods, kpis = block.shape
+    present = np.zeros((elements, periods), np.uint8)
+    low, high = np.full(kpis, np.inf), np.full(kpis, -np.inf)
+    total, count, fractions = np.zeros(kpis), np.zeros(kpis), np.zeros(kpis)
+    digest, bits = np.zeros(kpis, np.uint64), block.view(np.uint32)
+    for at in range(elements):
+        for when in range(periods):
+            for kpi in range(kpis):
+                digest[kpi] = digest[kpi] * np.uint64(0x9E3779B97F4A7C15) + bits[at, when, kpi]
+                value = block[at, when, kpi]
+                if np.isnan(value):
+                    continue
+                present[at, when] = 1
+                low[kpi], high[kpi] = min(low[kpi], value), max(high[kpi], value)
+                total[kpi] += value
+                count[kpi] += 1
+                fractions[kpi] += value != np.floor(value)
+    return present, np.stack((low, high, total, count, fractions)), digest

@@ -1,0 +1,144 @@
+"""The steps of a read, in order."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from kpiwatch.errors import InputError, examples
+from kpiwatch.ingest import columns, identity, limits, topology
+from kpiwatch.ingest.account import Account, Notes, counted
+from kpiwatch.ingest.assembly import Assembly
+from kpiwatch.ingest.dataset import Dataset
+from kpiwatch.ingest.duplicates import Tally, judge_repeats, judge_strides
+from kpiwatch.ingest.headings import TOPOLOGY
+from kpiwatch.ingest.layout import is_span_table, recognise
+from kpiwatch.ingest.roles import describe_kpis
+from kpiwatch.ingest.rows import RowReader, Rows
+from kpiwatch.ingest.shelf import Shelf
+from kpiwatch.ingest.sources import Data, Sources, name_of
+from kpiwatch.ingest.table import NoKpisError, Table
+from kpiwatch.ingest.timeline import lay_out
+from kpiwatch.settings import ReadSettings, Settings
+
+
+def read(data: Data, settings: Settings) -> Dataset:
+    """Read files, folders, globs or frames as one data set."""
+    name, notes, options = name_of(data), Notes(), settings.read
+    found = _Findings(options, notes)
+    found.gather(data, name)
+    tables = found.kpi_tables
+    timeline = lay_out(tables, name, settings, notes)
+    elements = identity.identify(list(found.families.values()), options, notes)
+    described = _with_topology(elements, found.elements_tables, settings, notes)
+    kpi_names, positions = columns.unite(tables, name, options)
+    _check_size(name, tables, described.height, timeline.grid.periods, len(kpi_names))
+
+    blocks = Assembly(tables, timeline, elements, positions, options.duplicates).run()
+    tally, names = (
+        Tally.joined([b.tally for b in blocks.blocks], blocks.place),
+        described["element"],
+    )
+    if not tally.element_rows.any():
+        raise InputError(
+            name, f"there is no number in {examples(kpi_names)}", "Check the export and its columns"
+        )
+    judge_repeats(tally, names, timeline, name, options.duplicates, notes)
+    judge_strides(tally, names, timeline.grid.step_seconds, name, bool(options.period), notes)
+    kpis = describe_kpis(columns.summarise(kpi_names, tables, blocks.blocks), settings.kpis)
+    rows = sum(table.count for table in tables)
+    account = Account(tuple(table.name for table in tables), rows, notes.sentences())
+    return Dataset(name, timeline.grid, described, kpis, account, blocks)
+
+
+@dataclass
+class _Findings:
+    """The input, sorted into tables of KPIs and tables of elements."""
+
+    settings: ReadSettings
+    notes: Notes
+    kpi_tables: list[Rows] = field(default_factory=list)
+    elements_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    families: dict[tuple[str, ...], identity.Descriptions] = field(default_factory=dict)
+    _shelf: Shelf = field(default_factory=Shelf)
+
+    def gather(self, data: Data, name: str) -> None:
+        sources = Sources(self.settings, self.notes)
+        for table in sources.tables(data):
+            try:
+                self._read(table)
+            except NoKpisError as error:
+                if is_span_table(table):
+                    self.notes.add(f"skipped, as {error.cause}", table.name)
+                elif topology.is_elements_table(table):
+                    self.elements_tables[table.name] = table.whole()
+                else:
+                    sources.skip(error)
+                sources.skipped.append(error)
+        if not self.kpi_tables:
+            raise next(iter(sources.skipped), None) or InputError(
+                name, "it holds no table", "Give CSV, TSV, Parquet or workbook files"
+            )
+
+    def _read(self, table: Table) -> None:
+        if is_span_table(table) and not self.settings.time_column:
+            raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
+        layout = recognise(table, self.settings, self.notes)
+        described_by = identity.columns_for(layout.descriptors, self.settings)
+        key = tuple(name.casefold() for name in described_by)
+        family = self.families.get(key) or identity.Descriptions(table.name, described_by)
+        rows = Rows(table.name, layout, family)
+        RowReader(table, rows, self._shelf, self.settings).read(self.notes)
+        if not rows.count:
+            raise NoKpisError(table.name, "it has no rows", "Export it again")
+        self.families[key] = family
+        self.kpi_tables.append(rows)
+
+
+def _with_topology(
+    elements: identity.Elements, found: dict[str, pl.DataFrame], settings: Settings, notes: Notes
+) -> pl.DataFrame:
+    tables = found
+    if settings.elements:
+        given = Sources(settings.read, notes).tables(settings.elements)
+        tables = {table.name: table.whole() for table in given}
+    for name in found:
+        if not settings.elements:
+            notes.add("taken as the table of elements (--elements)", name)
+        elif name not in tables:
+            notes.add("skipped, as --elements names another table of elements", name)
+    described, unmatched = elements.table, []
+    for name, table in tables.items():
+        try:
+            described = topology.lay_over(
+                described, elements.named_by, name, table, settings.read, notes
+            )
+        except topology.UnmatchedError as error:
+            unmatched.append(error)
+            notes.add(f"skipped, as {error.cause}", name)
+    if settings.elements and len(unmatched) == len(tables):
+        raise next(iter(unmatched), None) or InputError(
+            settings.elements, "it holds no table", "Give one with a column `element`"
+        )
+    for level in TOPOLOGY:
+        if (column := getattr(settings.read, f"{level}_column")) and level not in described.columns:
+            raise InputError(f"--{level}-column", f"no table has a column {column!r}", "Correct it")
+    first = ["element", *(level for level in TOPOLOGY if level in described.columns)]
+    return described[first + sorted(set(described.columns) - set(first))]
+
+
+def _check_size(name: str, tables: list[Rows], elements: int, periods: int, kpis: int) -> None:
+    shape = f"{counted(elements, 'element')} x {periods:,} periods x {counted(kpis, 'KPI')}"
+    if periods * kpis > limits.POINTS_PER_ELEMENT:
+        raise InputError(
+            name,
+            f"{shape} is over the limit of {limits.POINTS_PER_ELEMENT:,} values for one element",
+            "Choose fewer KPIs with --kpi-columns, or less time with --keep-from",
+        )
+    points = elements * periods * kpis
+    values = sum(table.count * len(table.layout.values) for table in tables)
+    if points > limits.SMALL_PANEL and values < limits.FILLED_PANEL * points:
+        raise InputError(
+            name,
+            f"its {values:,} values would fill under {limits.FILLED_PANEL:.0%} of {shape}",
+            "Check --element-columns and --period, or read unlike tables in separate runs",
+        )

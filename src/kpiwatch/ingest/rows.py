@@ -1,0 +1,187 @@
+"""The one pass over the input: rows become runs of codes and numbers, sorted by element.
+
+Elements that are neighbours by name are neighbours in every run. So whatever the order of the
+rows, a block of elements can later be put together from one stretch of each run.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kpiwatch.errors import InputError, examples
+from kpiwatch.ingest import stamps
+from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.codebook import Codebook, Occurrences, add_counts
+from kpiwatch.ingest.identity import FILE, REPEAT, TOTAL, Descriptions
+from kpiwatch.ingest.kernels import Codes, sort_rows
+from kpiwatch.ingest.layout import Layout
+from kpiwatch.ingest.numerals import Numerals
+from kpiwatch.ingest.shelf import Shelf, Stored
+from kpiwatch.ingest.table import Table, as_text, check_width
+from kpiwatch.settings import ReadSettings
+
+
+@dataclass(frozen=True)
+class Run:
+    """A batch of rows. Those of description `codes[i]` lie from `starts[i]` to `starts[i + 1]`."""
+
+    keys: Stored  # [row, (description, stamp, first KPI)]
+    values: Stored  # [row, column]
+    codes: Codes
+    starts: Codes
+
+
+@dataclass
+class Rows:
+    """All that is kept of one table. `stamp_rows` counts the rows of each of `stamps`."""
+
+    name: str
+    layout: Layout
+    descriptions: Descriptions
+    runs: list[Run] = field(default_factory=list)
+    stamps: pl.DataFrame = field(default_factory=pl.DataFrame)
+    stamp_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    kpis: list[str | None] = field(default_factory=list)
+    percent: set[str] = field(default_factory=set)
+
+    @property
+    def count(self) -> int:
+        return int(self.stamp_rows.sum())
+
+
+class RowReader:
+    """Reads one table into `Rows`."""
+
+    def __init__(self, table: Table, rows: Rows, shelf: Shelf, settings: ReadSettings) -> None:
+        self._table, self._rows, self._shelf, self._settings = table, rows, shelf, settings
+        self._layout = rows.layout
+        self._numerals = Numerals(table.name, settings.decimal, table.separator)
+        self._times, self._kpis, self._occurrences = Codebook(), Codebook(), Occurrences()
+        self._untimed = 0
+        self._percent_codes: set[int] = set()
+
+    def read(self, notes: Notes) -> None:
+        rows, values = self._rows, self._layout.values
+        self._numerals.learn(self._table.sample.select(values))
+        typed = () if self._numerals.decimal == "comma" else set(values)
+        for batch in _ahead(self._table.batches(typed)):
+            self._add(batch)
+        if self._layout.kpi_name:
+            rows.kpis = as_text(self._kpis.entries.to_series()).to_list() if rows.runs else []
+            rows.percent = {rows.kpis[code] or "" for code in self._percent_codes}
+        else:
+            rows.kpis, rows.percent = list(values), self._numerals.percent
+        rows.descriptions.room += np.count_nonzero(rows.stamp_rows) * len(rows.kpis) // len(values)
+        self._numerals.report(notes)
+        self._report_untimed(notes)
+
+    def _add(self, batch: pl.DataFrame) -> None:
+        stamp = self._encode_times(batch)
+        timed = stamps.is_time(self._rows.stamps).to_numpy()
+        if not timed.all():
+            keep = timed[stamp]
+            self._check_untimed(batch.filter(~keep), stamp[~keep])
+            batch, stamp = batch.filter(keep), stamp[keep]
+        self._rows.stamp_rows = add_counts(self._rows.stamp_rows, stamp, len(timed))
+        if batch.is_empty():
+            return
+        kpi = self._encode_kpis(batch)
+        description = self._encode_elements(batch, stamp, kpi)
+        numbers = self._numerals.read(batch.select(self._layout.values))
+        columns = numbers.cast(pl.Float32, strict=False).to_numpy(order="fortran").T
+        order, counts = self._rows.descriptions.count(description)
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        next_row = np.zeros(len(self._rows.descriptions.rows), np.int64)
+        next_row[order] = starts[:-1]
+        keys, values = sort_rows(*map(_frozen, (description, stamp, kpi, columns)), next_row)
+        run = Run(self._shelf.put(keys), self._shelf.put(values), order, starts.astype(np.int32))
+        self._rows.runs.append(run)
+
+    def _encode_times(self, batch: pl.DataFrame) -> Codes:
+        codes = self._times.encode(batch.select(self._layout.time))
+        known = self._rows.stamps
+        if (new := self._times.entries[known.height :]).height or not known.width:
+            time, *clock = new.get_columns()
+            hour = as_text(clock[0]) + ":" + as_text(clock[1]) if len(clock) == 2 else None
+            hour = clock[0] if len(clock) == 1 else hour
+            parsed = stamps.parse(time, hour, self._settings.time_format)
+            self._rows.stamps = pl.concat([known, parsed]) if known.width else parsed
+        return codes
+
+    def _encode_kpis(self, batch: pl.DataFrame) -> Codes:
+        if self._layout.kpi_name is None:
+            return np.zeros(batch.height, np.int32)
+        codes = self._kpis.encode(batch.select(self._layout.kpi_name))
+        check_width(self._table.name, self._kpis.entries.height)
+        if (values := batch[self._layout.values[0]]).dtype == pl.String:
+            signed = values.str.contains("%", literal=True).fill_null(False).to_numpy()
+            self._percent_codes.update(np.unique(codes[signed]).tolist())
+        return codes
+
+    def _encode_elements(self, batch: pl.DataFrame, stamp: Codes, kpi: Codes) -> Codes:
+        descriptions = self._rows.descriptions
+        keys = [as_key(batch[name]) for name in self._layout.descriptors]
+        if FILE in descriptions.columns:
+            label = self._table.label if self._settings.element_from_file else "network"
+            keys.insert(0, pl.repeat(label, batch.height, eager=True).alias(FILE))
+        if REPEAT in descriptions.columns:
+            element = pl.DataFrame(keys).hash_rows().to_numpy()
+            keys.append(pl.Series(REPEAT, self._occurrences.number(element, stamp, kpi) + 1))
+        return descriptions.codebook.encode(pl.DataFrame(keys))
+
+    def _check_untimed(self, batch: pl.DataFrame, stamp: Codes) -> None:
+        """Totals, units and footers are passed over. A row of data with a broken time is not."""
+        cells = batch.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
+        self._untimed += int(cells.select(pl.any_horizontal(pl.all().is_not_null())).sum().item())
+        has_values = cells.select(
+            pl.any_horizontal(
+                pl.nth(map(cells.get_column_index, self._layout.values)).str.contains("[0-9]")
+            )
+        ).to_series()
+        text = self._rows.stamps["text"].gather(stamp).filter(has_values)
+        text = text.filter(text.str.contains("[0-9]") & ~text.str.contains(rf"(?i)\b{TOTAL}\b"))
+        if len(text):
+            raise InputError(
+                self._table.name,
+                f"{examples(text.unique(maintain_order=True))} in column "
+                f"{self._layout.time[0]!r} is not a time",
+                "Correct or remove such rows, or give the pattern with --time-format",
+            )
+
+    def _report_untimed(self, notes: Notes) -> None:
+        if not self._untimed:
+            return
+        texts = self._rows.stamps.filter(~stamps.is_time(self._rows.stamps))["text"].fill_null("")
+        what = f"{counted(self._untimed, 'row')} without a time ({examples(texts)})"
+        if self._untimed > max(self._rows.count, 5) or not self._rows.count:
+            raise InputError(
+                self._table.name,
+                f"column {self._layout.time[0]!r} leaves {what}",
+                "Give every row its time, or name another column with --time-column",
+            )
+        notes.add(f"skipped {what}", self._table.name)
+
+
+def as_key(column: pl.Series) -> pl.Series:
+    """Text, so that tables can share a codebook. It is tidied later, once per distinct value."""
+    return column if column.dtype == pl.String else as_text(column)
+
+
+def _frozen(array: NDArray[np.generic]) -> NDArray[np.generic]:
+    """Contiguous and read-only whatever its origin, so that Numba compiles one version."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _ahead(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Parse the next batch while this one is sorted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,193 @@
+"""From what the user gave (paths, folders, globs, frames) to tables, one at a time."""
+
+import glob
+import hashlib
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path, PurePath
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import archives, limits
+from kpiwatch.ingest.account import Notes, first_and_more
+from kpiwatch.ingest.archives import File
+from kpiwatch.ingest.delimited import open_delimited
+from kpiwatch.ingest.frames import frame_table, from_pandas, is_pandas, open_parquet
+from kpiwatch.ingest.table import NoKpisError, Table
+from kpiwatch.ingest.workbook import open_sheets
+from kpiwatch.settings import ReadSettings
+
+Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
+
+_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_RESULTS = {"incidents.csv", "chronic.csv", "scores.parquet", "kpi_scores.parquet"}
+
+
+def name_of(data: Data) -> str:
+    return first_and_more([_name(item) for item in _items(data)])
+
+
+def _items(data: Data) -> list[Any]:
+    items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    if not items:
+        raise InputError("data", "none was given", "Give a file, a folder, a glob or a frame")
+    return items
+
+
+def _name(item: object) -> str:
+    return os.fsdecode(item) if isinstance(item, str | os.PathLike) else "data frame"
+
+
+@dataclass
+class Sources:
+    """Opens the input, and keeps track of what turns out not to be data.
+
+    Files come in the order of their paths, so the order in which they were given never matters.
+    """
+
+    settings: ReadSettings
+    notes: Notes
+    skipped: list[NoKpisError] = field(default_factory=list)
+    _named: set[str] = field(default_factory=set)
+
+    def tables(self, data: Data) -> Iterator[Table]:
+        items = _items(data)
+        paths = [_name(item) for item in items if isinstance(item, str | os.PathLike)]
+        frames = [item for item in items if not isinstance(item, str | os.PathLike)]
+        found = {path for text in paths for path in self._expand(text)}
+        for path in self._without_copies(sorted(found, key=Path.absolute)):
+            yield from self._open(archives.on_disk(path))
+        for number, frame in enumerate(frames, 1):
+            name = "data frame" if len(frames) == 1 else f"data frame {number}"
+            self._named.add(name)
+            yield frame_table(name, name, _polars(frame).lazy())
+
+    def skip(self, error: NoKpisError) -> None:
+        """Pass over a file or sheet that lies among the data, unless it was asked for by name."""
+        if error.source in self._named:
+            raise error
+        self.skipped.append(error)
+        self.notes.add(f"skipped, as {error.cause}", error.source)
+
+    def _expand(self, text: str) -> list[Path]:
+        path = Path(os.path.expanduser(text))  # noqa: PTH111 - leaves a `~$` lock file alone
+        if os.path.isfile(path):  # noqa: PTH113 - false, and not an error, for an overlong name
+            self._named.add(str(path))
+            return [path]
+        matches = [path] if text and os.path.exists(path) else _glob(text and str(path))  # noqa: PTH110
+        if not matches:
+            raise InputError(text, "there is no such file or folder", "Check the path")
+        files = []
+        for match in matches:
+            root = match if match.is_dir() else match.parent
+            found = _walk(match) if match.is_dir() else [match]
+            results = {file.parent for file in found if (file.parent / "incidents.json").exists()}
+            files += [file for file in found if self._wanted(file, root, results, str(file))]
+        return [file for file in files if self._regular(file)]
+
+    def _regular(self, path: Path) -> bool:
+        if not path.is_file():
+            self.notes.add("skipped, as it is not a regular file", str(path))
+        return path.is_file()
+
+    def _wanted(
+        self, path: PurePath, root: PurePath, results: Collection[PurePath], name: str
+    ) -> bool:
+        suffix = PurePath(path.name.lower().removesuffix(".gz")).suffix
+        if any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(root).parts):
+            reason = "it is a hidden or lock file"
+        elif path.name in _RESULTS and path.parent in results:
+            reason = "it is the result of an earlier run"
+        elif suffix not in _SUFFIXES | {".zip", ""} or not path.suffix:
+            reason = "it is not named as a CSV, TSV, Parquet or workbook file"
+        else:
+            return True
+        self.notes.add(f"skipped, as {reason}", name)
+        return False
+
+    def _without_copies(self, paths: list[Path]) -> Iterator[Path]:
+        """Only files of equal size are compared. A file's name matters if it names the element."""
+        by_size: dict[tuple[int, str], list[Path]] = {}
+        for path in paths:
+            key = path.stat().st_size, path.name if self.settings.element_from_file else ""
+            by_size.setdefault(key, []).append(path)
+        copies = set()
+        for alike in (group for group in by_size.values() if len(group) > 1):
+            originals: dict[bytes, Path] = {}
+            for path in alike:
+                with archives.on_disk(path).open() as stream:
+                    digest = hashlib.file_digest(stream, "sha256").digest()  # type: ignore[arg-type]
+                if originals.setdefault(digest, path) != path:
+                    copies.add(path)
+                    self.notes.add("skipped, as it is a copy of another file", str(path))
+        return (path for path in paths if path not in copies)
+
+    def _open(self, file: File) -> Iterator[Table]:
+        start = file.read(64)
+        try:
+            if start.startswith(b"\x1f\x8b"):
+                yield from self._open(archives.gunzip(file))
+            elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+                yield from self._open_zip(file)
+            elif start.startswith(b"\xd0\xcf\x11\xe0"):
+                yield from open_sheets(file.name, file.label, file.read(), self.notes)
+            elif start.startswith(b"PAR1"):
+                yield open_parquet(file.name, file.label, file.path or file.read())
+            elif start.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"<?xml", b"<!", b"<html")):
+                raise NoKpisError(file.name, "it is XML or HTML", "Export it as CSV or a workbook")
+            else:
+                yield open_delimited(file.name, file.label, file.open, self.settings, self.notes)
+        except NoKpisError as error:
+            self.skip(error)
+
+    def _open_zip(self, file: File) -> Iterator[Table]:
+        with archives.open_zip(file) as archive:
+            if archives.is_workbook(archive):
+                yield from open_sheets(file.name, file.label, file.read(), self.notes)
+                return
+            _check_count(file.name, len(archive.infolist()))
+            members = archives.members(file, archive)
+            results = {path.parent for path in members if path.name == "incidents.json"}
+            for path, member in sorted(members.items()):
+                if self._wanted(path, PurePath(path.anchor), results, member.name):
+                    yield from self._open(member)
+
+
+def _polars(frame: object) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    if is_pandas(frame):
+        return from_pandas(frame)
+    raise InputError(
+        "data",
+        f"a {type(frame).__name__} cannot be read",
+        "Give a path, a folder, a glob, or a polars or pandas frame",
+    )
+
+
+def _glob(pattern: str) -> list[Path]:
+    matches = glob.iglob(pattern, recursive=True)  # noqa: PTH207 - Path.glob takes no absolute pattern
+    return _at_most(pattern, map(Path, matches))
+
+
+def _walk(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(error.filename, f"it cannot be listed ({error.strerror})", "Check it")
+
+    walk = os.walk(folder, onerror=refuse)
+    return _at_most(str(folder), (Path(root, name) for root, _, names in walk for name in names))
+
+
+def _at_most(name: str, paths: Iterator[Path]) -> list[Path]:
+    found = list(islice(paths, limits.FILES + 1))
+    _check_count(name, len(found))
+    return sorted(found)
+
+
+def _check_count(name: str, files: int) -> None:
+    if files > limits.FILES:
+        raise InputError(name, f"it holds over {limits.FILES:,} files", "Give a part of it")

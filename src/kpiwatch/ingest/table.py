@@ -1,0 +1,86 @@
+"""One table of any format, and how its header is told from the titles above it."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from kpiwatch.errors import InputError, examples
+from kpiwatch.ingest import headings, limits
+
+HEADER_ROWS = 60  # the header is looked for among this many rows
+_DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s*\d{4}-\d\d-\d\dT")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
+
+
+class NoKpisError(InputError):
+    """Not a table of KPIs at all: skipped when it merely lies beside the data."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A header and rows, read on demand.
+
+    `batches(numbers)` yields all rows. It may deliver the columns named in `numbers` as floats
+    where that is faster; any column can come as text. `label` is the file's stem or the sheet's
+    name.
+    """
+
+    name: str
+    label: str
+    sample: pl.DataFrame
+    batches: Callable[[Collection[str]], Iterator[pl.DataFrame]]
+    separator: str | None = None
+
+    def whole(self) -> pl.DataFrame:
+        return pl.concat([self.sample.clear(), *self.batches(())])
+
+    def column(self, name: str, option: str) -> str:
+        """The column that an option names."""
+        found = headings.find(name, self.sample.columns)
+        if found is None:
+            raise NoKpisError(
+                self.name,
+                f"there is no column {name!r}",
+                f"Give {option} one of {examples(self.sample.columns, 12)}",
+            )
+        return found
+
+
+def check_width(name: str, columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise InputError(
+            name,
+            f"it has {columns:,} columns or KPIs, and the limit is {limits.COLUMNS:,}",
+            "Export fewer KPIs, with one row per element and period",
+        )
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The position of the header: the fullest row of names, above all one with a known name."""
+    filled = [[cell for cell in row if cell.strip()] for row in rows[:HEADER_ROWS]]
+    widest = max(map(len, filled), default=0)
+    scores = {}
+    for position, cells in enumerate(filled):
+        if 2 * len(cells) < widest or not cells or any(map(_DATE.match, cells)):
+            continue
+        known = any(map(headings.meaning, cells[: limits.COLUMNS]))
+        if known or not any(map(_NUMBER.fullmatch, cells)):
+            scores[position] = (known, len(cells))
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def no_header(name: str) -> NoKpisError:
+    return NoKpisError(
+        name, "there is no row of column names", "Put one, such as time,cell,traffic, on top"
+    )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Ids as their owner writes them: without padding, 11 and not 11.0, and null if blank."""
+    if column.dtype.is_float():
+        text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    else:
+        text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None)

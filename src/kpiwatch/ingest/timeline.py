@@ -1,0 +1,260 @@
+"""From the stamps of all tables to one grid, and each stamp's period on it."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import headings, limits, stamps
+from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.kernels import Codes
+from kpiwatch.ingest.rows import Rows
+from kpiwatch.ingest.spacing import Seconds, best_phase, find_step, parse_period, period_text
+from kpiwatch.panel import DAY, HOUR, TimeGrid, instant
+from kpiwatch.settings import Settings
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`periods[table][0]` gives each stamp's period, or -1 where its rows are skipped.
+
+    `periods[table][1]` gives the period of its second coming, which differs only in the repeated
+    autumn hour. `zone_is_assumed` says that times without an offset were taken to be UTC.
+    """
+
+    grid: TimeGrid
+    periods: list[Codes]
+    zone_is_assumed: bool
+
+
+def lay_out(tables: list[Rows], source: str, settings: Settings, notes: Notes) -> Timeline:
+    times = _resolve(tables, source, settings, notes)
+    times = _within_bounds(times, source, settings, notes)
+    times = _without_daily_rows(times, notes)
+    times, step = _one_period(times, tables, source, settings, notes)
+    _check_no_daily_stretch(times, step, source, settings)
+    _check_clock_changes(times, step, source, settings)
+    grid, first, second = _snap(times, tables, step, source, settings, notes)
+    periods = [np.full((2, table.stamps.height), -1, np.int32) for table in tables]
+    placed = times.select("table", "code", "earlier", first=first, second=second)
+    for (index,), part in placed.group_by("table"):
+        newest_first = part["earlier"][0] > part["earlier"][-1]
+        both = part.select("first", "second").to_numpy().T
+        periods[index][:, part["code"].to_numpy()] = both[::-1] if newest_first else both
+    naive = times["offset"].has_nulls()
+    zone = _data_zone(settings)
+    if naive:
+        notes.add(f"Times without an offset are read as {zone} (--timezone)")
+    elif settings.timezone == "UTC" and times["offset"].abs().sum():
+        notes.add("Times have offsets, but days and hours are reckoned in UTC (--timezone)")
+    return Timeline(grid, periods, naive and zone == "UTC")
+
+
+def _data_zone(settings: Settings) -> str:
+    zone = settings.read.data_timezone or settings.timezone
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            "--data-timezone", f"{zone!r} is not a time zone", "Give one such as UTC or Asia/Tokyo"
+        ) from None
+    return zone
+
+
+def _resolve(tables: list[Rows], source: str, settings: Settings, notes: Notes) -> pl.DataFrame:
+    """All stamps with `table`, `code`, `rows`, `earlier` and `later` instants, and `local` clock."""
+    parts = []
+    for index, table in enumerate(tables):
+        part = table.stamps.with_row_index("code").with_columns(table=index, rows=table.stamp_rows)
+        if "utc" in headings.words(table.layout.time[0]):
+            part = part.with_columns(pl.col("offset").fill_null(0))
+        parts.append(part)
+    times = pl.concat(parts, rechunk=True).filter(pl.col("rows") > 0)
+    wall = stamps.wall_clock(times, source, settings.read, notes, regular=True)
+    earlier, later, skipped = stamps.instants(wall, times["offset"], _data_zone(settings))
+    aware = pl.Series(earlier * 1000).cast(pl.Datetime("ms", "UTC"))
+    local = aware.dt.convert_time_zone(settings.timezone).dt.replace_time_zone(None).dt.epoch("s")
+    if _data_zone(settings) == settings.timezone:
+        local = wall.zip_with(pl.Series(skipped), local)
+    return times.with_columns(wall=wall, earlier=earlier, later=later, skipped=skipped, local=local)
+
+
+def _written(times: pl.DataFrame, row: int = 0) -> str:
+    """A stamp as the input has it, for a message."""
+    moment = datetime.fromtimestamp(times["wall"][row], UTC)
+    return repr(times["text"][row] or f"{moment:%Y-%m-%d %H:%M:%S}")
+
+
+def _rows(times: pl.DataFrame) -> str:
+    return counted(int(times["rows"].sum()), "row")
+
+
+def _within_bounds(
+    times: pl.DataFrame, source: str, settings: Settings, notes: Notes
+) -> pl.DataFrame:
+    keep = pl.lit(True)
+    if settings.read.keep_from is not None:
+        keep &= pl.col("earlier") >= stamps.parse_time(settings.read.keep_from, settings.timezone)
+    if settings.read.keep_until is not None:
+        keep &= pl.col("earlier") < stamps.parse_time(settings.read.keep_until, settings.timezone)
+    kept = times.filter(keep)
+    if kept.is_empty():
+        raise InputError(
+            source, "no row lies in the time asked for", "Widen --keep-from/--keep-until"
+        )
+    if kept.height < times.height:
+        notes.add(f"Left out {_rows(times.filter(~keep))} (--keep-from, --keep-until)")
+    return kept
+
+
+def _without_daily_rows(times: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """A bare date is midnight, unless its table also spells out that midnight."""
+    if times["has_clock"].all() or not times["has_clock"].any():
+        return times
+    daily = ~pl.col("has_clock") & pl.col("has_clock").any().over("table", "wall")
+    daily &= (pl.col("wall") % DAY != 0).any().over("table")
+    if (dropped := times.filter(daily)).height:
+        notes.add(
+            f"Skipped {_rows(dropped)} for whole days among finer ones, as {_written(dropped)}"
+        )
+    return times.filter(~daily)
+
+
+def _step(times: pl.DataFrame) -> int | None:
+    """Periods follow either the local clock or UTC, and the other looks irregular."""
+    rows = times["rows"].to_numpy()
+    clocks = (
+        ["local"] if (times["local"] - times["earlier"]).n_unique() == 1 else ["local", "earlier"]
+    )
+    steps = [step for clock in clocks if (step := find_step(times[clock].to_numpy(), rows))]
+    return max(steps, default=None if times["has_clock"].any() else DAY)
+
+
+def _one_period(
+    times: pl.DataFrame, tables: list[Rows], source: str, settings: Settings, notes: Notes
+) -> tuple[pl.DataFrame, int]:
+    """Hourly and daily exports of the same traffic must never be mixed."""
+    by_step: dict[int, list[int]] = {}
+    for (index,), part in times.group_by("table", maintain_order=True):
+        telling = part.height > 2 or not part["has_clock"].any()
+        if len(tables) > 1 and telling and (own := _step(part)):
+            by_step.setdefault(own, []).append(index)
+    if settings.read.period:
+        step = parse_period(settings.read.period)
+        others = [i for own, found in by_step.items() if own != step for i in found]
+        if step not in by_step:
+            return times, step
+        for index in others:
+            notes.add(f"skipped, as its period is not {period_text(step)}", tables[index].name)
+        return times.filter(~pl.col("table").is_in(others)), step
+    if len(by_step) > 1:
+        found = [f"{period_text(s)} in {tables[by_step[s][0]].name}" for s in sorted(by_step)]
+        raise InputError(
+            source,
+            f"the tables have different periods ({', '.join(found)})",
+            f"Choose one, as with --period {period_text(min(by_step))}; the others are then skipped",
+        )
+    guess = _step(times)
+    if guess is None:
+        raise InputError(
+            source,
+            f"all rows have the same time, {_written(times)}",
+            "Give an export of several days, or say how long this period is with --period",
+        )
+    gaps = np.diff(np.unique(times["local"].to_numpy()))
+    if len(gaps) > 1 and gaps.min() > 1.5 * DAY:
+        raise InputError(
+            source,
+            f"its times are {gaps.min() // DAY} or more days apart, and a day is the longest period",
+            "Export daily or finer values, or correct --date-order",
+        )
+    notes.add(f"The period is {period_text(guess)} (--period)")
+    return times, guess
+
+
+def _check_no_daily_stretch(
+    times: pl.DataFrame, step: int, source: str, settings: Settings
+) -> None:
+    """Exports often give old days whole and recent ones by the hour."""
+    if step == DAY or settings.read.period:
+        return
+    days = times.unique("local").sort("local")
+    lone = (days["local"].diff() == DAY) & (days["local"].diff(-1) == -DAY)
+    if (daily := days.filter(lone & (days["local"] % DAY == 0))).height > 1:
+        raise InputError(
+            source,
+            f"daily rows, as at {_written(daily)}, are mixed with periods of {period_text(step)}",
+            "Leave one kind out with --keep-from or --keep-until",
+        )
+
+
+def _check_clock_changes(times: pl.DataFrame, step: int, source: str, settings: Settings) -> None:
+    if step <= HOUR and (impossible := times.filter("skipped")).height:
+        raise InputError(
+            source,
+            f"{_written(impossible)} never happened in {_data_zone(settings)}, where the clocks "
+            "went forward then",
+            "Name the zone in which the times are written, as in --data-timezone UTC",
+        )
+
+
+def _snap(
+    times: pl.DataFrame,
+    tables: list[Rows],
+    step: int,
+    source: str,
+    settings: Settings,
+    notes: Notes,
+) -> tuple[TimeGrid, Seconds, Seconds]:
+    """The grid, and the period of each stamp's earlier and later instant."""
+    rows, local, utc = (times[name].to_numpy() for name in ("rows", "local", "earlier"))
+    local_phase, local_fit = best_phase(local, rows, step)
+    utc_phase, utc_fit = best_phase(utc, rows, step, round_at=int(utc[0] - local[0]))
+    follows = step > HOUR and (local_fit, local_phase == 0) >= (utc_fit, True)
+    phase = local_phase if follows else utc_phase
+    seconds = np.stack([local, local] if follows else [utc, times["later"].to_numpy()])
+    # A period that the user chose may hold several stamps, and then each stays in its own.
+    slack = step // 5 if settings.read.period else step // 2
+    index = (seconds - phase + slack) // step
+    if (moved := times.filter(index[0] * step + phase != seconds[0]).sort("earlier")).height:
+        notes.add(f"Snapped {_rows(moved)} to the start of a period, such as {_written(moved)}")
+    index -= _marks_ends(tables, settings, notes)[times["table"].to_numpy()]
+    _check_extent(times, index[0], step, source)
+    first = int(index.min())
+    start = first * step + phase
+    if follows:
+        start = instant(datetime.fromtimestamp(start, UTC).replace(tzinfo=None), settings.timezone)
+    grid = TimeGrid(start, step, int(index.max()) - first + 1, settings.timezone)
+    return replace(grid, follows_local_clock=follows), index[0] - first, index[1] - first
+
+
+def _marks_ends(tables: list[Rows], settings: Settings, notes: Notes) -> NDArray[np.bool_]:
+    marks = [settings.read.time_marks or headings.meaning(t.layout.time[0]) for t in tables]
+    if "end" in marks:
+        notes.add("Times are taken to mark the end of their period (--time-marks)")
+    return np.array([mark == "end" for mark in marks])
+
+
+def _check_extent(times: pl.DataFrame, index: Seconds, step: int, source: str) -> None:
+    """Refuse a grid that a stray time would make enormous or mostly empty."""
+    rows, used = times["rows"].to_numpy(), np.unique(index)
+    periods = int(used[-1] - used[0]) + 1
+    order = np.argsort(index)
+    middle = index[order][np.searchsorted(np.cumsum(rows[order]), rows.sum() / 2)]
+    gaps = np.diff(used, append=used[-1])
+    before = rows[index <= used[gaps.argmax()]].sum() / rows.sum()
+    stray = gaps.max() > max(periods / 2, 30 * DAY / step) and min(before, 1 - before) < 0.05
+    empty = periods > limits.SMALL_GRID and len(used) < limits.FILLED_GRID * periods
+    if stray or empty or periods > limits.PERIODS:
+        furthest = _written(times, int(np.abs(index - middle).argmax()))
+        raise InputError(
+            source,
+            f"reaching {furthest} takes {periods:,} periods of {period_text(step)}, "
+            + (f"of which only {len(used):,} have rows" if stray or empty else "which is too many"),
+            "Correct such rows, leave them out with --keep-from or --keep-until, "
+            "or correct --period",
+        )
