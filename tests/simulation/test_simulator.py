@@ -8,7 +8,7 @@ from kpiwatch.ingest.roles import ColumnSummary, describe_kpis
 from kpiwatch.panel import Status
 from kpiwatch.simulation import KPIS, Scenario, Simulation
 from kpiwatch.simulation.conditions import served_users
-from kpiwatch.simulation.events import FAULTS
+from kpiwatch.simulation.events import CROWD, FAULTS
 from kpiwatch.simulation.network import LAND_USES, Habit
 from kpiwatch.simulation.noise import persistent_noise
 
@@ -195,8 +195,14 @@ def test_crowds_raise_the_load_and_have_no_label(simulation, kpis, uneventful):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_small_network_holds_one_fault_of_every_cause(seed):
-    faults = Simulation(Scenario(90, 21, seed)).faults
-    assert sorted(fault.cause.name for fault in faults) == sorted(cause.name for cause in FAULTS)
+    planted = [event.cause.name for event in Simulation(Scenario(90, 21, seed)).events]
+    assert sorted(planted) == sorted(cause.name for cause in (*FAULTS, CROWD))
+
+
+def test_a_large_network_has_room_for_every_cause_at_the_stated_rate():
+    faults = Simulation(Scenario(40_000, 30)).faults
+    assert {fault.cause for fault in faults} == set(FAULTS)
+    assert len(faults) == pytest.approx(40_000 * 30 / 400, rel=0.01)
 
 
 def test_a_fault_free_network_has_no_labels_or_chronic_cells():

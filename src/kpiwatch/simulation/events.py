@@ -113,8 +113,8 @@ def plan_events(scenario: Scenario, cells: Cells) -> tuple[Event, ...]:
     if scenario.faults:
         weights = np.array([cause.weight for cause in FAULTS])
         more = max(0, cell_days // _CELL_DAYS_PER_FAULT - len(FAULTS))
-        drawn = scenario.random("causes").choice(len(FAULTS), more, p=weights / weights.sum())
-        causes += [*FAULTS, *(FAULTS[index] for index in drawn)]
+        drawn = random.choice(len(FAULTS), more, p=weights / weights.sum())
+        causes = [*FAULTS, *causes, *(FAULTS[index] for index in drawn)]
     planner = _Planner(scenario, cells, random)
     events = [event for cause in causes if (event := planner.place(cause)) is not None]
     return tuple(sorted(events, key=lambda event: event.first))
