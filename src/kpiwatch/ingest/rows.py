@@ -137,11 +137,7 @@ class RowReader:
         """Totals, units and footers are passed over. A row of data with a broken time is not."""
         cells = batch.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
         self._untimed += int(cells.select(pl.any_horizontal(pl.all().is_not_null())).sum().item())
-        has_values = cells.select(
-            pl.any_horizontal(
-                pl.nth(map(cells.get_column_index, self._layout.values)).str.contains("[0-9]")
-            )
-        ).to_series()
+        has_values = cells.select(pl.any_horizontal(pl.col(self._layout.values).str.contains("[0-9]"))).to_series()
         text = self._rows.stamps["text"].gather(stamp).filter(has_values)
         text = text.filter(text.str.contains("[0-9]") & ~text.str.contains(rf"(?i)\b{TOTAL}\b"))
         if len(text):
