@@ -1,0 +1,16 @@
+"""The command line. Nothing heavy is imported until a command runs, so `--help` is quick."""
+
+from collections.abc import Sequence
+
+from kpiwatch.cli.exits import exit_status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+
+    def run() -> None:
+        from kpiwatch.cli.commands import app
+
+        app(arguments)
+
+    return exit_status(run)

@@ -1,0 +1,234 @@
+"""The commands. Their docstrings are the help text, and each imports what it needs as it runs."""
+
+from datetime import date
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import kpiwatch
+from kpiwatch.cli import summaries
+from kpiwatch.cli.options import (
+    NO_OPTIONS,
+    AsJson,
+    Config,
+    Country,
+    Data,
+    DataOptions,
+    Detectors,
+    Preset,
+    Timezone,
+)
+from kpiwatch.cli.progress import shown_progress
+from kpiwatch.cli.terminal import print_json
+from kpiwatch.errors import InputError
+from kpiwatch.folders import replace_folder
+from kpiwatch.settings import load_settings
+
+app = App(
+    name="kpiwatch",
+    help="Finds faults in mobile networks from their KPIs, with no labels needed.",
+    version=lambda: version("kpiwatch"),
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+    result_action="return_value",
+    # exits.py turns all of these into a message and a status.
+    print_error=False,
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+)
+
+Folder = Annotated[Path, Parameter(metavar="DIR")]
+Time = Annotated[str | None, Parameter(metavar="TIME")]
+OptionalFile = Annotated[Path | None, Parameter(metavar="FILE")]
+
+
+@app.command(sort_key=0)
+def demo(*, out: Folder = Path("kpiwatch-demo")) -> None:
+    """Simulate a small network, find its faults and write the report.
+
+    Args:
+        out: The folder for the results. The simulated input goes in its subfolder `network`.
+    """
+    from kpiwatch import simulation
+
+    network, zone, country = out / "network", "Europe/Oslo", "NO"
+    with shown_progress() as progress:
+        simulation.simulate(
+            network, cells=120, days=28, timezone=zone, country=country, progress=progress
+        )
+        result = kpiwatch.detect(
+            network / "kpis.parquet",
+            out=out,
+            elements=network / "elements.csv",
+            timezone=zone,
+            country=country,
+            progress=progress,
+        )
+    summaries.show_demo(result, out, network / "labels.csv")
+
+
+@app.command(sort_key=1)
+def detect(
+    data: Data,
+    /,
+    *,
+    out: Folder,
+    since: Time = None,
+    detectors: Detectors = None,
+    preset: Preset = None,
+    model: Annotated[Path | None, Parameter(metavar="DIR")] = None,
+    kpi_scores: Annotated[bool, Parameter(negative=())] = False,
+    maintenance: OptionalFile = None,
+    false_incidents_per_day: float | None = None,
+    options: DataOptions = NO_OPTIONS,
+) -> None:
+    """Find and rank the incidents in a KPI export, and write the report.
+
+    Args:
+        out: The folder for report.html and the other results.
+        since: Learn from what lies before this time, and judge the rest as if live.
+            Without it, all of the data is learned from and judged.
+        model: Judge with a model that `fit` saved.
+        kpi_scores: Also write actual, expected and score for every KPI.
+        maintenance: A table of maintenance windows: element, start, end.
+        false_incidents_per_day: The sensitivity: how many false incidents a day you will put up
+            with in the whole network. More finds weaker faults.
+    """
+    with shown_progress() as progress:
+        result = kpiwatch.detect(
+            data,
+            out=out,
+            since=since,
+            model=model,
+            kpi_scores=kpi_scores,
+            detectors=detectors,
+            preset=preset,
+            maintenance=maintenance,
+            false_incidents_per_day=false_incidents_per_day,
+            progress=progress,
+            **options.keywords(),
+        )
+    summaries.show_run(result, out)
+
+
+@app.command(sort_key=2)
+def inspect(
+    data: Data,
+    /,
+    *,
+    as_json: AsJson = False,
+    out: OptionalFile = None,
+    options: DataOptions = NO_OPTIONS,
+) -> None:
+    """Show what is read from the data, what is guessed and what is skipped.
+
+    Args:
+        out: A .parquet file for the data as read: time, element and one column per KPI.
+    """
+    if out and out.suffix.lower() != ".parquet":
+        raise InputError(out, "--out writes Parquet", "Give a name that ends in .parquet")
+    if out and out.resolve() in [Path(name).resolve() for name in data]:
+        raise InputError(out, "is the input, and --out would overwrite it", "Give another name")
+    with shown_progress():
+        dataset = kpiwatch.read(data, **options.keywords())
+        if out:
+            with replace_folder(out.parent, [out.name]) as staging:
+                dataset.scan().sink_parquet(staging / out.name)
+    if as_json:
+        print_json(dataset.describe())
+    else:
+        summaries.show_dataset(dataset, out)
+
+
+@app.command(sort_key=3)
+def fit(
+    data: Data,
+    /,
+    *,
+    out: Folder,
+    until: Time = None,
+    detectors: Detectors = None,
+    preset: Preset = None,
+    maintenance: OptionalFile = None,
+    options: DataOptions = NO_OPTIONS,
+) -> None:
+    """Learn what is normal and save it, for `detect --model`.
+
+    Args:
+        out: The folder for the model.
+        until: Learn only from what lies before this time.
+        maintenance: A table of maintenance windows: element, start, end.
+    """
+    with shown_progress() as progress:
+        kpiwatch.fit(
+            data,
+            out=out,
+            until=until,
+            detectors=detectors,
+            preset=preset,
+            maintenance=maintenance,
+            progress=progress,
+            **options.keywords(),
+        )
+    summaries.show_model(out)
+
+
+@app.command(sort_key=4)
+def evaluate(
+    run: Annotated[Path, Parameter(name="DIR")],
+    /,
+    *,
+    labels: Annotated[Path, Parameter(metavar="FILE")],
+    as_json: AsJson = False,
+    timezone: Timezone = None,
+    config: Config = None,
+) -> None:
+    """Score a run against known events, beside two baselines.
+
+    Args:
+        run: A folder that `detect` wrote.
+        labels: A table of events: element, start, end.
+    """
+    from kpiwatch import evaluation
+
+    outcome = evaluation.evaluate(run, labels, load_settings(config, timezone=timezone))
+    if as_json:
+        print_json(outcome.to_dict())
+    else:
+        summaries.show_evaluation(outcome)
+
+
+@app.command(sort_key=5)
+def simulate(
+    *,
+    out: Folder,
+    cells: int = 120,
+    days: int = 28,
+    seed: int = 0,
+    step_minutes: int | None = None,
+    start: date | None = None,
+    faults: bool = True,
+    timezone: Timezone = None,
+    country: Country = None,
+) -> None:
+    """Write a simulated network with planted faults and their labels.
+
+    Args:
+        out: The folder for kpis.parquet, elements.csv and labels.csv.
+        cells: How many cells, up to 100,000.
+        days: How many days.
+        seed: The same seed gives the same network.
+        step_minutes: The length of a period. Default: an hour.
+        start: The first day, as YYYY-MM-DD.
+        faults: Whether to plant faults.
+    """
+    from kpiwatch import simulation
+
+    asked = {"step_minutes": step_minutes, "start": start, "timezone": timezone, "country": country}
+    given = {name: value for name, value in asked.items() if value is not None}
+    with shown_progress() as progress:
+        made = simulation.simulate(
+            out, cells, days, seed, faults=faults, progress=progress, **given
+        )
+    summaries.show_simulation(made, out)

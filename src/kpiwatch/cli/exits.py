@@ -1,0 +1,75 @@
+"""The ways in which a command can end, each with its status and at most one message."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cyclopts import CycloptsError
+
+from kpiwatch.cli.terminal import complain
+from kpiwatch.errors import InputError
+
+BAD_INPUT = 2
+# As a shell reports SIGINT, SIGPIPE and SIGTERM.
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
+
+
+def exit_status(run: Callable[[], None]) -> int:
+    """Anything but bad input, a refusal by the system or a signal is a bug, and is raised."""
+    with _orderly_signals():
+        try:
+            run()
+            sys.stdout.flush()
+        except KeyboardInterrupt:
+            complain("Interrupted.")
+            return INTERRUPTED
+        except BrokenPipeError:
+            # Python flushes once more as it exits, and would complain again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
+        except Exception as error:
+            message = _message(error)
+            if message is None:
+                raise
+            complain(message)
+            return BAD_INPUT
+    return 0
+
+
+def _message(error: Exception) -> str | None:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, CycloptsError):
+        command = " ".join(["kpiwatch", *(error.command_chain or ())])
+        return f"{' '.join(str(error).split())} See `{command} --help`."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Give fewer elements, KPIs or days at a time."
+    # polars wraps a failed write in an error of its own, which keeps the number only as text.
+    if wrapped := re.search(r"\(os error (\d+)\)", str(error)):
+        error = OSError(int(wrapped[1]), os.strerror(int(wrapped[1])))
+    if isinstance(error, OSError):
+        cause = error.strerror or str(error)
+        fix = "Check the free space and permissions of the output and temporary folders"
+        return str(InputError(error.filename or "reading or writing", cause, fix))
+    return None
+
+
+@contextmanager
+def _orderly_signals() -> Iterator[None]:
+    """Make Ctrl-C and `kill` unwind the stack once, so that unfinished files are removed."""
+
+    def unwind(number: int, _frame: object) -> None:
+        # polars raises KeyboardInterrupt itself and then passes the signal on; that second one,
+        # or an impatient user's, must not cut the clearing up short.
+        if not isinstance(sys.exception(), KeyboardInterrupt | SystemExit):
+            raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(TERMINATED)
+
+    before = {number: signal.signal(number, unwind) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,57 @@
+"""The options that several commands share. One that is left out is None, so the config wins."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from kpiwatch.settings import ReadSettings
+
+_NETWORK = Group("The network", sort_key=1)
+_READING = Group("Overriding the reader's guesses", sort_key=2)
+
+Data = Annotated[
+    list[str],
+    Parameter(help="Files, folders or globs.", negative=(), json_list=False),
+]
+Config = Annotated[
+    Path | None, Parameter(metavar="FILE", help="Settings in TOML. Options override them.")
+]
+Timezone = Annotated[
+    str | None,
+    Parameter(metavar="ZONE", help="The network's time zone, such as Europe/Oslo. Default: UTC."),
+]
+Country = Annotated[
+    str | None, Parameter(metavar="CODE", help="Whose public holidays apply, such as NO.")
+]
+Detectors = Annotated[
+    tuple[str, ...] | None,
+    Parameter(name="--detector", metavar="NAME", help="A detector to use. Can be repeated."),
+]
+Preset = Annotated[
+    str | None, Parameter(metavar="NAME", help="A named set of the detectors' settings.")
+]
+AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
+
+
+@Parameter(name="*", group=_NETWORK)
+@dataclass(frozen=True)
+class DataOptions:
+    """What every command that reads KPIs accepts. Each field of `ReadSettings` becomes a flag."""
+
+    elements: Annotated[
+        Path | None,
+        Parameter(metavar="FILE", help="A table of each element's site, area, band and position."),
+    ] = None
+    timezone: Timezone = None
+    country: Country = None
+    config: Config = None
+    read: Annotated[ReadSettings | None, Parameter(name="*", group=_READING)] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `kpiwatch.read`, `fit` and `detect` take them."""
+        return vars(self) | {"read": self.read and self.read.model_dump(exclude_unset=True)}
+
+
+NO_OPTIONS = DataOptions()

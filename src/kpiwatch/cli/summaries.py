@@ -1,0 +1,166 @@
+"""What each command prints when it is done."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kpiwatch.cli.terminal import Terminal
+from kpiwatch.errors import examples
+
+if TYPE_CHECKING:
+    from kpiwatch.evaluation import Evaluation, Measures
+    from kpiwatch.incidents.records import Incident
+    from kpiwatch.ingest import Dataset
+    from kpiwatch.panel import Kpi, TimeGrid
+    from kpiwatch.pipeline.result import Result
+    from kpiwatch.simulation import Simulation
+
+TOP_INCIDENTS = 10
+BRIEF_NOTES = 12
+_SEVERITY_STYLES = {"critical": "bold red", "major": "red", "minor": "yellow", "warning": "cyan"}
+_MINUTE = "%Y-%m-%d %H:%M"
+
+
+def show_run(result: Result, out: Path) -> None:
+    terminal = Terminal(sys.stdout)
+    _show_notes(terminal, result.notes[:BRIEF_NOTES])
+    if len(result.notes) > BRIEF_NOTES:
+        more = _counted(len(result.notes) - BRIEF_NOTES, "more note")
+        terminal.prose(f"The report has {more}.", 4, "- ")
+    terminal.say()
+    _show_findings(terminal, result, out)
+
+
+def show_demo(result: Result, out: Path, labels: Path) -> None:
+    terminal = Terminal(sys.stdout)
+    terminal.say(f"This network is simulated. The faults planted in it are listed in {labels}.")
+    _show_findings(terminal, result, out)
+
+
+def show_dataset(dataset: Dataset, tidy: Path | None) -> None:
+    terminal = Terminal(sys.stdout)
+    terminal.say((dataset.name, "bold"))
+    terminal.say(_extent(dataset.elements.height, len(dataset.kpis), dataset.grid))
+    terminal.say(f"Elements: {examples(dataset.elements['element'], 5)}")
+    terminal.say()
+    _show_notes(terminal, dataset.account.notes)
+    terminal.say()
+    rows = ((kpi.name, kpi.role, kpi.bad_direction, _remarks(kpi)) for kpi in dataset.kpis)
+    terminal.table(("KPI", "Role", "Bad direction", ""), rows)
+    if tidy:
+        terminal.say()
+        terminal.say(f"Wrote {tidy}")
+
+
+def show_model(out: Path) -> None:
+    Terminal(sys.stdout).say(f"Saved the model in {out}. Give it to `detect` with --model.")
+
+
+def show_simulation(simulation: Simulation, out: Path) -> None:
+    terminal, scenario = Terminal(sys.stdout), simulation.scenario
+    terminal.say(f"Simulated {_counted(scenario.cells, 'cell')}, {_span(scenario.grid)}")
+    labels = _counted(len(simulation.labels), "label")
+    terminal.say(f"Wrote the KPIs, the elements and {labels} to {out}")
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    terminal = Terminal(sys.stdout)
+    terminal.table(
+        ("", "AP", "Event recall", "Alarm precision", "Point precision", "Events", "Alarms"),
+        [
+            ("This run", *_measures(evaluation.run)),
+            ("Random", *_measures(evaluation.random)),
+            ("Flag everything", *_measures(evaluation.flag_everything)),
+        ],
+    )
+    terminal.say()
+    for kind, measures in evaluation.by_kind.items():
+        terminal.say(f"{kind}: found {measures.events_found:,} of {measures.events:,}")
+    terminal.say(
+        f"Used {_counted(evaluation.labels_used, 'label')}; left out "
+        f"{evaluation.labels_of_other_elements:,} of other elements and "
+        f"{evaluation.labels_of_other_times:,} of other times."
+    )
+
+
+def _show_notes(terminal: Terminal, notes: Sequence[str]) -> None:
+    terminal.say(("What was read", "bold"))
+    for note in notes:
+        terminal.prose(note, 4, "- ")
+
+
+def _show_findings(terminal: Terminal, result: Result, out: Path) -> None:
+    terminal.say(f"Judged {_extent(result.elements.height, len(result.kpis), result.grid)}")
+    totals = Counter(incident.severity.value for incident in result.incidents)
+    by_severity = ", ".join(f"{totals[name]:,} {name}" for name in _SEVERITY_STYLES if totals[name])
+    found = f"{_counted(len(result.incidents), 'incident')}: {by_severity}"
+    terminal.say((found if result.incidents else "No incidents", "bold"))
+    terminal.say()
+    for rank, incident in enumerate(result.incidents[:TOP_INCIDENTS], 1):
+        _show_incident(terminal, rank, incident)
+    elsewhere = [
+        _counted(number, noun)
+        for number, noun in [
+            (len(result.incidents) - TOP_INCIDENTS, "more incident"),
+            (len(result.chronic), "chronic problem"),
+            (len(result.not_judged), "unjudged item"),
+        ]
+        if number > 0
+    ]
+    if result.incidents:
+        terminal.say()
+    if elsewhere:
+        terminal.say(f"Also in the report: {', '.join(elsewhere)}.")
+    terminal.say("Report: ", (str(out.absolute() / "report.html"), "bold"))
+
+
+def _show_incident(terminal: Terminal, rank: int, incident: Incident) -> None:
+    end = "still open" if incident.open else f"to {incident.end:{_MINUTE}}"
+    terminal.say(
+        f"{rank:>2}  ",
+        (f"{incident.severity:<9}", _SEVERITY_STYLES[incident.severity]),
+        (f"{incident.kind:<12}", "bold"),
+        f"{incident.start:{_MINUTE}} {end}",
+        " (maintenance)" if incident.maintenance else "",
+    )
+    terminal.prose(incident.summary, 4)
+
+
+def _extent(elements: int, kpis: int, grid: TimeGrid) -> str:
+    return f"{_counted(elements, 'element')} x {_counted(kpis, 'KPI')}, {_span(grid)}"
+
+
+def _span(grid: TimeGrid) -> str:
+    start, end = (f"{grid.local_time(edge):{_MINUTE}}" for edge in (grid.start, grid.end))
+    periods = f"{_counted(grid.periods, 'period')} of {grid.step_seconds / 60:g} min"
+    return f"{periods} from {start} to {end} ({grid.timezone})"
+
+
+def _remarks(kpi: Kpi) -> str:
+    share = "out of" if kpi.denominator_is_exact else "attempts estimated from"
+    remarks = {
+        share: kpi.denominator,
+        "full scale": kpi.full_scale and f"{kpi.full_scale:g}",
+        "target": None if kpi.target is None else f"{kpi.target:g}",
+        "same as": kpi.duplicate_of,
+    }
+    return "; ".join(f"{words} {value}" for words, value in remarks.items() if value)
+
+
+def _measures(measures: Measures) -> list[str]:
+    shares = (
+        measures.average_precision,
+        measures.event_recall,
+        measures.alarm_precision,
+        measures.point_precision,
+    )
+    counts = [f"{measures.events:,}", f"{measures.alarms:,}"]
+    return ["-" if share is None else f"{share:.3f}" for share in shares] + counts
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

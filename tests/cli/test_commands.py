@@ -1,0 +1,57 @@
+"""Every command, from end to end, on a simulated network."""
+
+import json
+
+import polars as pl
+import pytest
+
+from kpiwatch.cli import main
+from kpiwatch.report import OUTPUT_FILES
+
+
+@pytest.fixture(scope="module")
+def network(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("network")
+    size = ["--cells", "18", "--days", "21", "--start", "2024-09-02"]
+    assert main(["simulate", "--out", str(folder), *size]) == 0
+    return folder
+
+
+def test_inspect_shows_the_guesses_and_roles(cli, network):
+    ended = cli("inspect", network / "kpis.parquet")
+    assert ended.status == 0
+    assert "504 periods of 60 min from 2024-09-02 00:00" in ended.out
+    assert "success_ratio" in ended.out or "success_count" in ended.out
+    assert "\n  - " in ended.out
+
+
+def test_inspect_gives_programs_json_and_a_tidy_table(cli, network, tmp_path):
+    tidy = tmp_path / "new" / "tidy.parquet"
+    described = json.loads(cli("inspect", network / "kpis.parquet", "--json", "--out", tidy).out)
+    assert (len(described["elements"]), described["step_seconds"]) == (18, 3600)
+    assert pl.read_parquet(tidy).columns == ["time", "element", *described["kpis"]]
+
+
+def test_fit_then_detect_then_evaluate(cli, network, tmp_path):
+    data, model, run = network / "kpis.parquet", tmp_path / "model", tmp_path / "run"
+    assert cli("fit", data, "--out", model, "--until", "2024-09-16").status == 0
+
+    options = ["--model", model, "--since", "2024-09-16", "--kpi-scores"]
+    assert cli("detect", data, "--out", run, *options).status == 0
+    assert {path.name for path in run.iterdir()} == set(OUTPUT_FILES)
+    assert str(pl.read_parquet(run / "scores.parquet")["time"].min().date()) == "2024-09-16"
+
+    labels = ["--labels", network / "labels.csv"]
+    measures = json.loads(cli("evaluate", run, *labels, "--json").out)["run"]
+    assert f"{measures['average_precision']:.3f}" in cli("evaluate", run, *labels).out
+
+
+def test_demo(cli, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    ended = cli("demo")
+    folder = tmp_path / "kpiwatch-demo"
+    assert ended.status == 0
+    assert "simulated" in ended.out
+    assert ended.out.endswith(f"Report: {folder / 'report.html'}\n")
+    worst = json.loads((folder / "incidents.json").read_bytes())[0]
+    assert worst["summary"] in ended.out

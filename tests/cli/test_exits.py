@@ -1,0 +1,99 @@
+"""Statuses and messages, and what only a process of its own can show."""
+
+import os
+import signal
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from kpiwatch.cli.exits import exit_status
+
+KPIWATCH = [sys.executable, "-m", "kpiwatch"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+def test_help_imports_nothing_heavy():
+    script = """
+import sys
+from kpiwatch.cli import main
+for command in ([], ["detect"], ["inspect"], ["fit"], ["evaluate"], ["simulate"], ["demo"]):
+    assert main([*command, "--help"]) == 0
+print({"polars", "numpy", "numba", "scipy", "holidays"} & set(sys.modules), file=sys.stderr)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.stderr == "set()\n"
+
+
+def test_version(cli):
+    assert cli("--version").out.strip() == version("kpiwatch")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("detcet", '"detect"'),
+        ("detect a.csv", "--out"),
+        ("detect --out run", "DATA"),
+        ("detect a.csv --out run --bogus", "--bogus"),
+        ("detect a.csv --out run --date-order sideways", "day-first"),
+        ("detect missing.csv --out run", "missing.csv"),
+        ("detect a.csv --out run --timezone Mars/Olympus", "Mars/Olympus"),
+        ("inspect a.csv --config missing.toml", "missing.toml"),
+        ("inspect a.csv --out tidy.csv", ".parquet"),
+        ("inspect a.parquet --out ./a.parquet", "overwrite"),
+        ("evaluate nowhere --labels labels.csv", "nowhere"),
+        ("simulate --out run --cells many", "--cells"),
+        ("simulate --out run --cells 0", "cells"),
+    ],
+)
+def test_bad_input_gets_status_2_and_one_message(cli, monkeypatch, tmp_path, arguments, named):
+    monkeypatch.chdir(tmp_path)
+    ended = cli(*arguments.split())
+    assert (ended.status, ended.out) == (2, "")
+    (message,) = [line for line in ended.err.splitlines() if line.startswith("kpiwatch: ")]
+    assert named in message
+    assert ended.err.endswith(message + "\n")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_bug_is_not_passed_off_as_bad_input():
+    with pytest.raises(ZeroDivisionError):
+        exit_status(lambda: 1 / 0)
+
+
+@posix_only
+def test_a_failed_write_gets_a_message_and_leaves_nothing(tmp_path):
+    with_small_files = ["sh", "-c", 'ulimit -f 8 && exec "$@"', "sh"]
+    command = [*with_small_files, *KPIWATCH, "simulate", "--cells", "20", "--out", tmp_path / "run"]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == 2
+    assert "File too large" in ended.stderr
+    assert "Traceback" not in ended.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_mid_write_leaves_nothing(tmp_path, number):
+    command = [*KPIWATCH, "simulate", "--cells", "10000", "--out", tmp_path / "run"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline() == "Simulating\n"
+        assert list(tmp_path.iterdir()) != []
+        process.send_signal(number)
+        rest = process.stderr.read()
+    assert process.returncode == 128 + number
+    assert rest in ("", "kpiwatch: Interrupted.\n")
+    assert list(tmp_path.iterdir()) == []
+
+
+@posix_only
+def test_a_closed_pipe_is_quiet(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*KPIWATCH, "simulate", "--cells", "3", "--out", tmp_path]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (141, "Simulating\n")
+    assert (tmp_path / "kpis.parquet").exists()
