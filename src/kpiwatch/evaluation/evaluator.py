@@ -14,7 +14,7 @@ from kpiwatch.evaluation.measures import Measures, alarms_from_flags, count_even
 from kpiwatch.evaluation.scores import ScoreTable, read_scores
 from kpiwatch.incidents.records import Kind
 from kpiwatch.ingest import read_spans
-from kpiwatch.settings import Settings
+from kpiwatch.settings import Settings, load_settings
 
 _SCORES_AT_A_TIME = 2_000_000
 
@@ -51,7 +51,7 @@ def evaluate(
     fix = "Give a folder that `kpiwatch detect` wrote"
     if not path.is_file():
         raise InputError(run_folder, f"has no {path.name}", fix)
-    spans = read_spans(Path(labels), settings or Settings())
+    spans = read_spans(Path(labels), settings or load_settings())
     try:
         table = read_scores(pl.scan_parquet(path, glob=False), path)
     except (pl.exceptions.PolarsError, OSError) as error:

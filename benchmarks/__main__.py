@@ -1,0 +1,35 @@
+"""python -m benchmarks [STUDY...]"""
+
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from benchmarks.runner import STUDIES, describe_machine, render, run_study
+from kpiwatch.errors import InputError
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)} (default: all)")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the real data")
+    parser.add_argument("--cells", type=int, help="the size of the simulated networks")
+    arguments = parser.parse_args()
+    if unknown := sorted(set(arguments.studies) - set(STUDIES)):
+        parser.error(f"there is no study {unknown[0]!r}; choose from {', '.join(STUDIES)}")
+    print(describe_machine())
+    status = 0
+    for name in arguments.studies or STUDIES:
+        # A fresh process each, so that no study inherits another's memory or thread limits.
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+            try:
+                figures = process.submit(run_study, name, arguments.data, arguments.cells).result()
+                print(f"\n## {name}\n\n{render(figures)}", flush=True)
+            except InputError as error:
+                print(f"\n{name} did not run. {error}", file=sys.stderr)
+                status = 2
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
