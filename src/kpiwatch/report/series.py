@@ -9,7 +9,7 @@ from kpiwatch.pipeline.result import Chart, Result
 from kpiwatch.report.plain import plain
 
 TIMELINE_BINS = 3_000
-CHART_POINTS = 600
+CHART_POINTS = 1_000
 CHART_DIGITS = 5  # enough to tell 99.995% from 99.999%
 
 

@@ -5,6 +5,9 @@ import { h } from "kpiwatch/dom.js";
 import { duration, number, pair } from "kpiwatch/format.js";
 import { createPlot, markSpan, themed } from "kpiwatch/plot.js";
 
+const MOST_DOTS = 30; // more would blot out the line
+const MOST_NARROW_POINTS = 250;
+
 /** All of these charts move their cursors and zoom together. `span` is `[start, end]`. */
 export function bandChart(chart, span, { clock, run, signal }) {
   const name = `${chart.kpi} of ${chart.element}`;
@@ -26,7 +29,8 @@ export function bandChart(chart, span, { clock, run, signal }) {
   const data = [middles, chart.high, chart.low, chart.expected, chart.actual];
   createPlot(host, { ...appearance(chart, span), clock, signal, hooks }, data);
   const caption = h("figcaption", { title: name }, h("strong", chart.kpi), h("span", chart.element));
-  return h("figure.chart", caption, host, readout);
+  const wide = chart.times.length > MOST_NARROW_POINTS;
+  return h(wide ? "figure.chart.wide" : "figure.chart", caption, host, readout);
 }
 
 function appearance(chart, span) {
@@ -49,20 +53,26 @@ function appearance(chart, span) {
   };
 }
 
-/** Points outside the band during the incident, and lone ones that no line would show. */
+/** Lone points, which no line would show, and those outside the band during a short incident. */
 function dottedPoints({ times, actual, low, high }, [start, end]) {
-  return [...actual.keys()].filter((index) => {
-    const value = actual[index];
-    if (value == null) return false;
-    const outside = value < (low[index] ?? -Infinity) || value > (high[index] ?? Infinity);
-    const during = times[index] >= start && times[index] < end;
-    return (outside && during) || (actual[index - 1] == null && actual[index + 1] == null);
-  });
+  const known = [...actual.keys()].filter((at) => actual[at] != null);
+  const lone = known.filter((at) => actual[at - 1] == null && actual[at + 1] == null);
+  const outside = known
+    .filter((at) => times[at] >= start && times[at] < end)
+    .filter((at) => actual[at] < (low[at] ?? -Infinity) || actual[at] > (high[at] ?? Infinity));
+  return outside.length > MOST_DOTS ? lone : [...lone, ...outside];
 }
 
-function valueRange(_, lowest, highest) {
+/** The two lines set the scale. A band far wider than they are is cut off, not left to flatten them. */
+function valueRange(plot, lowest, highest) {
   if (lowest == null) return [0, 1];
   if (lowest === highest) return uPlot.rangeNum(lowest, highest, 0.1, true);
+  const ends = plot.series.slice(-2).flatMap(({ min, max }) => [min, max]).filter(Number.isFinite);
+  const [bottom, top] = [Math.min(...ends), Math.max(...ends)];
+  if (top > bottom) {
+    lowest = Math.max(lowest, bottom - (top - bottom) / 2);
+    highest = Math.min(highest, top + (top - bottom) / 2);
+  }
   const margin = 0.06 * (highest - lowest);
   return [lowest - margin, highest + margin];
 }

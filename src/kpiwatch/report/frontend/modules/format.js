@@ -19,8 +19,10 @@ export function number(value, digits = 4) {
   return (value || 0).toLocaleString(LOCALE, { maximumSignificantDigits: digits });
 }
 
+/** With SI prefixes: beside a volume, "B" for billions would be read as bytes. */
 export function compact(value, digits) {
-  return value.toLocaleString(LOCALE, { notation: "compact", maximumSignificantDigits: digits });
+  const text = value.toLocaleString(LOCALE, { notation: "compact", maximumSignificantDigits: digits });
+  return text.replace("K", "k").replace("B", "G");
 }
 
 /** Two numbers, with as many digits as it takes to tell them apart. */
