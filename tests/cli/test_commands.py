@@ -21,7 +21,7 @@ def test_inspect_shows_the_guesses_and_roles(cli, network):
     ended = cli("inspect", network / "kpis.parquet")
     assert ended.status == 0
     assert "504 periods of 60 min from 2024-09-02 00:00" in ended.out
-    assert "success_ratio" in ended.out or "success_count" in ended.out
+    assert "success_ratio" in ended.out
     assert "\n  - " in ended.out
 
 

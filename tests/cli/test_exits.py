@@ -5,8 +5,10 @@ import signal
 import subprocess
 import sys
 from importlib.metadata import version
+from unittest.mock import Mock
 
 import pytest
+from polars.exceptions import ComputeError
 
 from kpiwatch.cli.exits import exit_status
 
@@ -52,10 +54,25 @@ def test_bad_input_gets_status_2_and_one_message(cli, monkeypatch, tmp_path, arg
     monkeypatch.chdir(tmp_path)
     ended = cli(*arguments.split())
     assert (ended.status, ended.out) == (2, "")
-    (message,) = [line for line in ended.err.splitlines() if line.startswith("kpiwatch: ")]
+    (message,) = ended.err.splitlines()
     assert named in message
-    assert ended.err.endswith(message + "\n")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (
+            PermissionError(13, "Permission denied", "run/report.html"),
+            "run/report.html: Permission",
+        ),
+        (ComputeError("underlying IO error: (os error 28)"), "No space left on device"),
+        (MemoryError(), "Out of memory"),
+    ],
+)
+def test_what_the_system_refuses_gets_a_message(capsys, error, said):
+    assert exit_status(Mock(side_effect=error)) == 2
+    assert said in capsys.readouterr().err
 
 
 def test_a_bug_is_not_passed_off_as_bad_input():
@@ -69,7 +86,7 @@ def test_a_failed_write_gets_a_message_and_leaves_nothing(tmp_path):
     command = [*with_small_files, *KPIWATCH, "simulate", "--cells", "20", "--out", tmp_path / "run"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 2
-    assert "File too large" in ended.stderr
+    assert "free space" in ended.stderr
     assert "Traceback" not in ended.stderr
     assert list(tmp_path.iterdir()) == []
 

@@ -48,11 +48,11 @@ def demo(*, out: Folder = Path("kpiwatch-demo")) -> None:
     """Simulate a small network, find its faults and write the report.
 
     Args:
-        out: The folder for the results. The simulated input goes in its subfolder `network`.
+        out: The folder for the results. The simulated input goes in its subfolder `simulated`.
     """
     from kpiwatch import simulation
 
-    network, zone, country = out / "network", "Europe/Oslo", "NO"
+    network, zone, country = out / "simulated", "Europe/Oslo", "NO"
     with shown_progress() as progress:
         simulation.simulate(
             network, cells=120, days=28, timezone=zone, country=country, progress=progress

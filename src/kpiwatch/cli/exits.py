@@ -47,13 +47,21 @@ def _message(error: Exception) -> str | None:
         return f"{' '.join(str(error).split())} See `{command} --help`."
     if isinstance(error, MemoryError):
         return "Out of memory. Give fewer elements, KPIs or days at a time."
-    # polars wraps a failed write in an error of its own, which keeps the number only as text.
-    if wrapped := re.search(r"\(os error (\d+)\)", str(error)):
-        error = OSError(int(wrapped[1]), os.strerror(int(wrapped[1])))
-    if isinstance(error, OSError):
-        cause = error.strerror or str(error)
+    if refusal := _os_error(error):
         fix = "Check the free space and permissions of the output and temporary folders"
-        return str(InputError(error.filename or "reading or writing", cause, fix))
+        source = refusal.filename or "A file could not be read or written"
+        return str(InputError(source, refusal.strerror or str(refusal), fix))
+    return None
+
+
+def _os_error(error: Exception) -> OSError | None:
+    """polars turns a failed write into an error of its own, which only its text gives away."""
+    if isinstance(error, OSError):
+        return error
+    if number := re.search(r"\(os error (\d+)\)", str(error)):
+        return OSError(os.strerror(int(number[1])))
+    if "Invalid thrift: transport error" in str(error):  # it failed in a Parquet header or footer
+        return OSError("the disk may be full")
     return None
 
 

@@ -32,8 +32,9 @@ def shown_progress() -> Iterator[Report]:
 def _stage_lines(terminal: Terminal) -> Report:
     announced: set[str] = set()
 
-    def report(stage: str, _done: int, _total: int) -> None:
-        if stage not in announced:
+    def report(stage: str, done: int, _total: int) -> None:
+        # Not before it has got somewhere, so that a file that cannot be read logs one line only.
+        if done and stage not in announced:
             announced.add(stage)
             terminal.say(stage)
 
