@@ -1,8 +1,10 @@
 """The command line. Nothing heavy is imported until a command runs, so `--help` is quick."""
 
+import sys
 from collections.abc import Sequence
 
 from kpiwatch.cli.exits import exit_status
+from kpiwatch.cli.terminal import Terminal
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -11,6 +13,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def run() -> None:
         from kpiwatch.cli.commands import app
 
-        app(arguments)
+        app(arguments, console=Terminal(sys.stdout))
 
     return exit_status(run)
