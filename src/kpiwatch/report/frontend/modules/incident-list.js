@@ -57,11 +57,12 @@ export function incidentList(clock, whenEmpty) {
 function row(incident, clock) {
   const [start, end] = incident.span;
   const when = `${clock.day(start)} ${clock.time(start)} · ${duration(end - start)}`;
+  const time = h("span.when", { title: clock.span(start, end) }, when);
   return h(
     "a.incident",
     { href: incident.fragment },
     h("span.rank", incident.rank),
-    h("span.line", h("strong.scope", incident.scope), h("span.when", { title: clock.span(start, end) }, when)),
+    h("span.line", h("strong.scope", incident.scope), time),
     h("span.line", incidentTags(incident), h("span.kpis", incident.kpis.slice(0, 3).join(", "))),
   );
 }

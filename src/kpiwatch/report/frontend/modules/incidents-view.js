@@ -18,7 +18,8 @@ export function incidentsView(content, context) {
   });
   const filters = incidentFilters(incidents, Object.keys(context.run.severities), refilter);
   const reset = h("button", { onclick: clearFilters }, "Clear the filters");
-  const list = incidentList(context.clock, emptyState("No incident matches", "Widen the search or the time range.", reset));
+  const noMatch = emptyState("No incident matches", "Widen the search or the time range.", reset);
+  const list = incidentList(context.clock, noMatch);
   const detail = h("article.card.detail", { "aria-label": "The selected incident" });
 
   function refilter() {

@@ -8,13 +8,14 @@ import { severityBadge } from "kpiwatch/widgets.js";
 export function masthead({ run, kpis }, clock, tabs) {
   const fleet = [plural(run.elements, "element"), plural(kpis.count, "KPI")];
   if (run.sites) fleet.unshift(plural(run.sites, "site"));
+  const sensitivity = `${number(run.false_incidents_per_day)} false incidents a day`;
   const fact = (name, value, title) => h("div", { title }, h("dt", name), h("dd", value));
   const facts = h(
     "dl.facts",
     fact(`Judged (${run.timezone})`, judgedDates(run, clock), clock.span(run.start, run.end)),
     fact("Period", duration(run.step_seconds)),
     fact("Fleet", fleet.join(" · ")),
-    fact("Sensitivity", `${number(run.false_incidents_per_day)} false incidents a day`, "What noise alone is allowed to raise"),
+    fact("Sensitivity", sensitivity, "What noise alone is allowed to raise"),
   );
   const totals = Object.entries(run.severities).map(([severity, total]) =>
     h(total ? "div" : "div.none", h("dt", severityBadge(severity)), h("dd", count(total))),

@@ -61,7 +61,8 @@ export function dataView({ notes, kpis, run }) {
     { title: "Target", numeric: true, cell: (kpi) => number(kpi.target, 6) },
     { title: "Same values as", cell: (kpi) => kpi.duplicate_of ?? "–" },
   ];
-  const judged = `Judged by ${run.detectors.join(", ")}, with a score threshold of ${number(run.threshold, 3)}.`;
+  const threshold = number(run.threshold, 3);
+  const judged = `Judged by ${run.detectors.join(", ")}, with a score threshold of ${threshold}.`;
   return h(
     "div",
     card(
