@@ -46,7 +46,7 @@ def incident(number, first, stop, elements=("A1",), grid=GRID, **changes):
         impact=Impact(4.5, "dl_volume", 648.0, 120.0, 310.0, 95.0),
         evidence=(
             KpiEvidence("dl_volume", 12.0, 120.0, -9.1),
-            KpiEvidence("setup_success", 99.991, 99.994, -6.2),
+            KpiEvidence("setup_success", 99.991, 99.994, -6.2, attempts=5230.5),
             KpiEvidence("attempts", 5230.5, 1304.25, 4.4),
         ),
     )

@@ -57,7 +57,7 @@ def test_it_opens_on_the_worst_incident_in_the_networks_time(open_report):
     detail = page.locator(".detail")
     expect(detail).to_contain_text("Sun 30 Mar 2025 00:00 \N{EN DASH} 07:00")
     expect(detail.locator(".figures dd").first).to_have_text("6 h")  # the clocks went forward
-    expect(detail.locator("tbody tr").nth(1)).to_contain_text("99.991%99.994%")
+    expect(detail.locator("tbody tr").nth(1)).to_contain_text("5,231 attempts99.991%99.994%")
 
 
 def test_the_charts_are_drawn_in_both_themes(open_report):

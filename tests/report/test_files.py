@@ -48,6 +48,7 @@ def test_json_lists_the_incidents_in_order_with_local_offsets(folder):
         "actual": 99.991,
         "expected": 99.994,
         "deviation": -6.2,
+        "attempts": 5230.5,
     }
     assert datetime.fromisoformat(incidents[1]["end"]).timestamp() == GRID.end
 

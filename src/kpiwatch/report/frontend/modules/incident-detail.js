@@ -68,8 +68,9 @@ function evidence(incident, kpis) {
   if (!incident.evidence.length) return null;
   const unit = (row, value) => (value != null && kpis.get(row.kpi)?.full_scale === 100 ? "%" : "");
   const shown = (row) => pair(row.actual, row.expected);
+  const attempts = (row) => row.attempts != null && h("span.note", ` on ${number(row.attempts)} attempts`);
   const columns = [
-    { title: "KPI", cell: (row) => row.kpi },
+    { title: "KPI", cell: (row) => [row.kpi, attempts(row)] },
     { title: "Actual", numeric: true, cell: (row) => h("strong", shown(row)[0], unit(row, row.actual)) },
     { title: "Expected", numeric: true, cell: (row) => shown(row)[1] + unit(row, row.expected) },
     { title: "Change", numeric: true, cell: (row) => change(row, kpis.get(row.kpi)?.full_scale) },
