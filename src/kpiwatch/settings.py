@@ -44,60 +44,68 @@ class Section(BaseModel):
 class ReadSettings(Section):
     """Overrides for what the reader would otherwise work out."""
 
-    time_column: str | None = Field(None, description="The column with the date or time.")
+    time_column: str | None = Field(default=None, description="The column with the date or time.")
     hour_column: str | None = Field(
-        None, description="The column with the time of day, where it is apart from the date."
+        default=None,
+        description="The column with the time of day, where it is apart from the date.",
     )
     time_format: str | None = Field(
-        None, description="How times are written, as a strftime pattern such as '%y%m%d-%H%M'."
+        default=None,
+        description="How times are written, as a strftime pattern such as '%y%m%d-%H%M'.",
     )
     date_order: Literal["day-first", "month-first"] | None = Field(
-        None, description="How to read a date such as 01/02/2024."
+        default=None, description="How to read a date such as 01/02/2024."
     )
     time_marks: Literal["start", "end"] | None = Field(
-        None, description="Whether a row's time is the start or the end of its period."
+        default=None, description="Whether a row's time is the start or the end of its period."
     )
     data_timezone: str | None = Field(
-        None, description="The zone in which the export's times are written, if not --timezone."
+        default=None,
+        description="The zone in which the export's times are written, if not --timezone.",
     )
-    period: str | None = Field(None, description="The length of a period: 15min, 1h, 1d.")
+    period: str | None = Field(default=None, description="The length of a period: 15min, 1h, 1d.")
     keep_from: str | datetime | date | None = Field(
-        None, description="Leave out the rows before this time."
+        default=None, description="Leave out the rows before this time."
     )
     keep_until: str | datetime | date | None = Field(
-        None, description="Leave out the rows from this time on."
+        default=None, description="Leave out the rows from this time on."
     )
     element_columns: tuple[str, ...] | None = Field(
-        None, description="The columns that together name an element."
+        default=None, description="The columns that together name an element."
     )
     element_from_file: bool | None = Field(
-        None, description="Name each element after its file, or its sheet in a workbook."
+        default=None, description="Name each element after its file, or its sheet in a workbook."
     )
-    site_column: str | None = Field(None, description="The column with the element's site.")
-    sector_column: str | None = Field(None, description="The column with the element's sector.")
-    area_column: str | None = Field(None, description="The column with the element's area.")
-    band_column: str | None = Field(None, description="The column with the element's band.")
-    latitude_column: str | None = Field(None, description="The column with the latitude.")
-    longitude_column: str | None = Field(None, description="The column with the longitude.")
-    kpi_columns: tuple[str, ...] | None = Field(None, description="Read only these KPIs.")
+    site_column: str | None = Field(default=None, description="The column with the element's site.")
+    sector_column: str | None = Field(
+        default=None, description="The column with the element's sector."
+    )
+    area_column: str | None = Field(default=None, description="The column with the element's area.")
+    band_column: str | None = Field(default=None, description="The column with the element's band.")
+    latitude_column: str | None = Field(default=None, description="The column with the latitude.")
+    longitude_column: str | None = Field(default=None, description="The column with the longitude.")
+    kpi_columns: tuple[str, ...] | None = Field(default=None, description="Read only these KPIs.")
     ignore_columns: tuple[str, ...] | None = Field(
-        None, description="Columns, or KPIs of a long table, to leave out."
+        default=None, description="Columns, or KPIs of a long table, to leave out."
     )
     kpi_name_column: str | None = Field(
-        None, description="In a long table, the column with the KPI's name."
+        default=None, description="In a long table, the column with the KPI's name."
     )
     value_column: str | None = Field(
-        None, description="In a long table, the column with the KPI's value."
+        default=None, description="In a long table, the column with the KPI's value."
     )
     duplicates: Literal["last", "mean", "sum", "separate"] | None = Field(
-        None,
+        default=None,
         description="What to do with several rows for one element and period: keep the last, "
         "take their mean or sum, or number them as separate elements.",
     )
-    separator: str | None = Field(None, description="The character between fields, or 'tab'.")
-    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark.")
+    separator: str | None = Field(
+        default=None, description="The character between fields, or 'tab'."
+    )
+    decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark.")
     encoding: str | None = Field(
-        None, description="The encoding of text files that are not UTF-8: utf-16, cp1252, gbk."
+        default=None,
+        description="The encoding of text files that are not UTF-8: utf-16, cp1252, gbk.",
     )
 
 

@@ -1,6 +1,7 @@
 """Opening a file by its content: text, Parquet or a workbook, perhaps inside gzip or zip."""
 
 import gzip
+import hashlib
 import io
 import lzma
 import zipfile
@@ -39,21 +40,27 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
+        with self.guarded(), self.opener() as stream:
+            yield stream
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Turn the errors of a damaged file into a message."""
         try:
-            with self.opener() as stream:
-                yield stream
+            yield
         except _DAMAGE as error:
-            raise self.unreadable(error) from None
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(
+                self.name, f"it cannot be read ({reason})", "Check the file, or fetch it again"
+            ) from None
 
     def read(self, size: int = -1) -> bytes:
         with self.open() as stream:
             return stream.read(size)
 
-    def unreadable(self, error: Exception) -> InputError:
-        reason = getattr(error, "strerror", None) or error
-        return InputError(
-            self.name, f"it cannot be read ({reason})", "Check the file, or fetch it again"
-        )
+    def digest(self) -> bytes:
+        with self.open() as stream:
+            return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
 
     def too_large(self) -> InputError:
         return InputError(
@@ -70,7 +77,7 @@ class File:
 
 def on_disk(path: Path) -> File:
     budget = limits.INFLATION * path.stat().st_size + limits.INFLATION_ALLOWANCE
-    return File(str(path), partial(path.open, "rb"), budget, path)
+    return File(str(path), lambda: path.open("rb"), budget, path)
 
 
 class _BoundedGzip(gzip.GzipFile):
@@ -99,10 +106,8 @@ def gunzip(file: File) -> File:
 
 def open_zip(file: File) -> zipfile.ZipFile:
     """zipfile never yields more than a member declares, so the declared sizes can be trusted."""
-    try:
+    with file.guarded():
         archive = zipfile.ZipFile(file.path or io.BytesIO(file.read()))
-    except _DAMAGE as error:
-        raise file.unreadable(error) from None
     if sum(member.file_size for member in archive.infolist()) > file.budget:
         archive.close()
         raise file.too_large()

@@ -32,7 +32,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Blocks:
-    """The panel. Row `r` of the elements is number `place[r] % size` of block `place[r] // size`."""
+    """The panel. Element `e` is number `place[e] % size` in block `place[e] // size`."""
 
     blocks: list[Block]
     place: Codes

@@ -13,6 +13,14 @@ class Codebook:
 
     def encode(self, keys: pl.DataFrame) -> NDArray[np.int32]:
         keys = keys.rename({name: str(position) for position, name in enumerate(keys.columns)})
+        # Exports are sorted by time or by element, so one of the two comes in long stretches.
+        changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
+        if 8 * keys.head(512).select(changes.sum()).item() >= min(512, keys.height):
+            return self._encode(keys)
+        firsts = np.union1d(0, keys.select(changes).to_series().arg_true())
+        return np.repeat(self._encode(keys[firsts]), np.diff(firsts, append=keys.height))
+
+    def _encode(self, keys: pl.DataFrame) -> NDArray[np.int32]:
         if not self.entries.width:
             self.entries = keys.head(4096).unique(maintain_order=True)
         codes = self._look_up(keys)
@@ -25,9 +33,8 @@ class Codebook:
 
     def _look_up(self, keys: pl.DataFrame) -> pl.Series:
         numbered = self.entries.with_row_index("code")
-        return keys.join(numbered, keys.columns, "left", nulls_equal=True, maintain_order="left")[
-            "code"
-        ]
+        found = keys.join(numbered, keys.columns, "left", nulls_equal=True, maintain_order="left")
+        return found["code"]
 
 
 class Occurrences:
@@ -47,8 +54,6 @@ class Occurrences:
         return numbers
 
 
-def add_counts(totals: NDArray[np.int64], codes: NDArray[np.int32], size: int) -> NDArray[np.int64]:
-    """The totals, grown to `size`, plus one for each code."""
-    counts = np.bincount(codes, minlength=size)
-    counts[: len(totals)] += totals
-    return counts
+def add_counts(totals: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The sum of counts by code, of which the later cover more codes."""
+    return counts + np.pad(totals, (0, len(counts) - len(totals)))

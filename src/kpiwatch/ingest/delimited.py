@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import IO
 
@@ -36,7 +37,7 @@ def open_delimited(
     head = next(text.pieces(limits.LINE_BYTES // 4), b"")
     if not head.strip():
         raise NoKpisError(name, "it is empty", "Export it again")
-    lines = [line.decode(errors="replace") for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
+    lines = [text.decode(line) for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
     separator = _separator(name, lines, settings.separator)
     rows, ends = _split(name, lines, separator)
     header = find_header(rows)
@@ -66,7 +67,7 @@ class _Text:
             stream.seek(0)
             if self.encoding is None and b"\r" not in first.replace(b"\r\n", b"")[:-1]:
                 stream.seek(3 if first.startswith(b"\xef\xbb\xbf") else 0)
-                yield from self._cut(stream.read, stream.readline, size)
+                yield from self._cut(partial(_read_lines, stream), stream.readline, size)
                 return
             try:
                 text = io.TextIOWrapper(stream, self.encoding or "utf-8-sig")
@@ -76,28 +77,34 @@ class _Text:
                     size,
                 )
             except (UnicodeError, LookupError):
-                raise self.wrong_encoding() from None
+                raise self._wrong_encoding() from None
 
     def _cut(
         self, read: Callable[[int], bytes], read_line: Callable[[int], bytes], size: int
     ) -> Iterator[bytes]:
         while piece := read(size):
-            rest = [read_line(limits.LINE_BYTES)]
-            length = len(rest[0])
+            parts, extra = [piece], 0
             quotes = piece.count(b'"') if b'"' in piece else 0
-            while (quotes := quotes + rest[-1].count(b'"')) % 2 and rest[-1]:
-                rest.append(read_line(limits.LINE_BYTES))
-                if (length := length + len(rest[-1])) >= limits.LINE_BYTES:
-                    break
-            if length >= limits.LINE_BYTES:
-                raise InputError(
-                    self.name,
-                    f"a row is longer than {limits.LINE_BYTES:,} bytes",
-                    "Check that it is a table, and that every quotation mark is closed",
-                )
-            yield b"".join([piece, *rest])
+            while (quotes % 2 or not parts[-1].endswith(b"\n")) and (
+                line := read_line(limits.LINE_BYTES)
+            ):
+                parts.append(line)
+                quotes, extra = quotes + line.count(b'"'), extra + len(line)
+                if extra >= limits.LINE_BYTES:
+                    raise InputError(
+                        self.name,
+                        f"a row is longer than {limits.LINE_BYTES:,} bytes",
+                        "Check that it is a table, and that every quotation mark is closed",
+                    )
+            yield b"".join(parts)
 
-    def wrong_encoding(self) -> InputError:
+    def decode(self, content: bytes) -> str:
+        try:
+            return content.decode()
+        except UnicodeError:
+            raise self._wrong_encoding() from None
+
+    def _wrong_encoding(self) -> InputError:
         return InputError(
             self.name,
             f"it is not {self.encoding or 'UTF-8'} text",
@@ -132,6 +139,8 @@ class _Body:
         return self._parse_carefully(rows, line) if batch is None else batch
 
     def _parse_quickly(self, rows: bytes, numbers: Collection[str]) -> pl.DataFrame | None:
+        if f'{self.separator} "'.encode() in rows[:4096]:
+            return None  # polars would keep such quotes as part of the text
         schema = {name: pl.Float32 if name in numbers else pl.String for name in self.columns}
         try:
             batch = pl.read_csv(rows, has_header=False, separator=self.separator, schema=schema)
@@ -142,10 +151,7 @@ class _Body:
 
     def _parse_carefully(self, rows: bytes, line: int) -> pl.DataFrame:
         """Allows for stray quotes and ragged rows, and can say which line is at fault."""
-        try:
-            lines = io.StringIO(rows.decode(), newline="").readlines()
-        except UnicodeError:
-            raise self.text.wrong_encoding() from None
+        lines = io.StringIO(self.text.decode(rows), newline="").readlines()
         fields, ends = _split(self.text.name, lines, self.separator, line)
         for row, end in zip(fields, ends, strict=True):
             if "".join(row[self.named :]).strip():
@@ -158,6 +164,16 @@ class _Body:
             row[:] = row[: self.named] + [""] * (self.named - len(row))
         schema = dict.fromkeys(self.columns[: self.named], pl.String)
         return pl.DataFrame(fields, schema, orient="row").select(pl.all().replace("", None))
+
+
+def _read_lines(stream: IO[bytes], size: int) -> bytes:
+    """In a plain file, look ahead for the line's end, which saves copying the piece to add it."""
+    if isinstance(stream, io.BufferedReader):
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(limits.LINE_BYTES))
+        stream.seek(start)
+    return stream.read(size)
 
 
 def _after(piece: bytes, lines: int) -> bytes:
@@ -176,7 +192,8 @@ def _split(
     ends = [before]
     try:
         for row in reader:
-            if before and reader.line_num == len(lines) and row and "\n" in row[-1].strip():
+            at_the_end = before and reader.line_num == len(lines)
+            if at_the_end and row and "\n" in row[-1].strip() and '"' not in lines[-1]:
                 raise csv.Error("a quotation mark is never closed")
             rows.append(row)
             ends.append(before + reader.line_num)

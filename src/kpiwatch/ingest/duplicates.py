@@ -63,7 +63,7 @@ def judge_repeats(
     _check_rounded_ids(affected, source)
     if rule is None:
         _check_autumn_hour(tally, timeline, source)
-        _check_systematic(tally, names, source)
+        _check_systematic(tally, names, timeline.grid, source)
         _check_daily_totals(tally, timeline.grid, source)
     first = timeline.grid.local_time(timeline.grid.edges[tally.period_conflicts.nonzero()[0][0]])
     notes.add(
@@ -119,14 +119,15 @@ def _check_autumn_hour(tally: Tally, timeline: Timeline, source: str) -> None:
         )
 
 
-def _check_systematic(tally: Tally, names: pl.Series, source: str) -> None:
+def _check_systematic(tally: Tally, names: pl.Series, grid: TimeGrid, source: str) -> None:
     least = np.maximum(_SYSTEMATIC_SHARE * tally.element_rows, _SYSTEMATIC_COUNT)
     systematic = names.filter(tally.element_conflicts >= least)
     if len(systematic):
         option = "--element-columns" + (" or --element-from-file" if len(names) == 1 else "")
+        option += " or --hour-column" if grid.step_seconds == DAY else ""
         raise InputError(
             source,
-            f"there are several rows with different values for the same period, again and again, "
+            f"many periods have several rows with different values, "
             f"for {counted(len(systematic), 'element')} ({examples(systematic)})",
             f"Name what tells the rows apart with {option}; if nothing does, "
             "give --duplicates mean, sum, last or separate",

@@ -63,7 +63,7 @@ def from_pandas(frame: Any) -> pl.DataFrame:
     frame = frame.to_frame(frame.name or "value") if frame.ndim == 1 else frame
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     columns = [
-        (level.name or ("time" if level.dtype.kind == "M" else "id"), level.to_series())
+        (level.name or ("time" if level.dtype.kind == "M" else ""), level.to_series())
         for level in levels
         if level.name not in frame.columns and (level.name or level.dtype.kind not in "iu")
     ]

@@ -38,7 +38,7 @@ _MEANINGS = {
     for rank, word in enumerate(words.split())
 }
 _LABELS = {"name", "id", "ids", "identifier", "identity", "uuid"}
-_QUALIFIERS = _LABELS | {"code", "no", "key", "encoded", "local", "global", "utc", "deg"}
+_QUALIFIERS = _LABELS | {"code", "no", "key", "encoded", "local", "global", "utc", "deg", "ms"}
 
 
 def words(heading: str) -> list[str]:
@@ -52,7 +52,9 @@ def _look_up(heading: str) -> tuple[str | None, int]:
     parts = words(heading)
     stem = "".join(word for word in parts if word not in _QUALIFIERS)
     bare = re.sub(r"^local|(id|name)$", "", stem)
-    unknown = ("id" if _LABELS.intersection(parts) else None, 0)
+    # "eNodeB ID Encoded" is a label, while "Identity Requests Sent" is a count.
+    ending = [word for word in parts if word in _LABELS or word not in _QUALIFIERS][-1:]
+    unknown = ("id" if _LABELS.intersection(ending) else None, 0)
     return _MEANINGS.get(stem) or _MEANINGS.get(bare) or unknown
 
 

@@ -54,7 +54,7 @@ class Descriptions:
         """Take note of a batch. Returns its distinct codes in order, and the rows of each."""
         order = self.order()
         counts = np.bincount(codes, minlength=len(order))
-        self.rows = add_counts(self.rows, codes[:0], len(order)) + counts
+        self.rows = add_counts(self.rows, counts)
         present = order[counts[order] > 0]
         return present, counts[present]
 
@@ -126,6 +126,11 @@ def _naming_columns(family: Descriptions, settings: ReadSettings) -> list[str]:
             continue
         if excess([*key, name]) < excess(key) or (kind == "site" and mostly_splits(key, name)):
             key.append(name)
+    for name in [name for name in key if name not in (FILE, REPEAT)]:
+        rest = [other for other in key if other not in (name, REPEAT)]
+        superfluous = rest and table.n_unique(rest) == table.n_unique([*rest, name])
+        if superfluous and headings.meaning(name) != "element":
+            key.remove(name)
     coarse_first = {"area": 0, "site": 1, "sector": 2}
     return sorted(
         (name for name in key if name != REPEAT),

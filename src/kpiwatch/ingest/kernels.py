@@ -12,7 +12,7 @@ Values = NDArray[np.float32]
 def sort_rows(
     element: Codes, stamp: Codes, kpi: Codes, columns: Values, next_row: NDArray[np.int64]
 ) -> tuple[Codes, Values]:
-    """A stable counting sort. `columns` is [column, row]; `next_row` says where each element starts."""
+    """A stable counting sort. `columns` is [column, row]; elements start at their `next_row`."""
     keys = np.empty((len(element), 3), np.int32)
     values = np.empty((len(element), len(columns)), np.float32)
     for row in range(len(element)):

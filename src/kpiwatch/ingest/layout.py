@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiwatch.errors import examples
-from kpiwatch.ingest import headings, stamps
+from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.headings import TOPOLOGY, meaning
-from kpiwatch.ingest.numerals import numeric_columns
+from kpiwatch.ingest.numerals import not_numbers, numeric_columns
 from kpiwatch.ingest.table import NoKpisError, Table, as_text
-from kpiwatch.panel import DAY
+from kpiwatch.ingest.time_columns import dated_columns, time_columns
 from kpiwatch.settings import ReadSettings
 
 _NAMING = ("element", "site", "sector", "id", "area", "band")  # the finest first
@@ -21,8 +21,9 @@ _NOT_KPIS = {*_NAMING, *TOPOLOGY, "time", "hour", "minute", "start", "end", "boo
 class Layout:
     """The columns of a KPI table.
 
-    `time` is the time column and, if they are apart, those of the hour and the minute. `descriptors`
-    tell of the element, the likeliest name first. A long table has a `kpi_name` and one of `values`.
+    `time` is the time column and, if they are apart, those of the hour and the minute.
+    `descriptors` tell of the element, the likeliest name first. A long table has a `kpi_name`,
+    and only one of `values`.
     """
 
     time: tuple[str, ...]
@@ -37,8 +38,8 @@ def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
     if sample.is_empty():
         raise NoKpisError(table.name, "it has no rows", "Export it again")
     numeric = set(numeric_columns(sample))
-    dated = _dated_columns(sample, numeric)
-    time = _time_columns(table, dated, settings)
+    dated = dated_columns(sample, numeric)
+    time = time_columns(table, dated, settings)
     free = [name for name in sample.columns if name not in {*time, *dated}]
     free = [name for name in free if not headings.is_blank(name) or name not in numeric]
     given = given_descriptors(table, settings)
@@ -46,6 +47,9 @@ def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
     free = [name for name in free if name not in {kpi_name, *values}]
     keys = [*time, kpi_name] if kpi_name else list(time)
     descriptors = _descriptors(sample, keys, free, numeric, given)
+    _check_no_units(
+        table, [name for name in free if name not in {*descriptors, *numeric}], settings
+    )
     layout = Layout(time, descriptors, kpi_name, values)
     _report(table, layout, notes)
     return layout
@@ -76,74 +80,13 @@ def naming_order(columns: list[str]) -> list[str]:
     return [name for level in _NAMING for name in headings.having(level, columns)]
 
 
-def _dated_columns(sample: pl.DataFrame, numeric: set[str]) -> dict[str, pl.DataFrame]:
-    """The columns that hold times, with their parsed values. Numbers need a fitting heading."""
-    dated = {}
-    for column in sample:
-        kind = meaning(column.name)
-        if column.dtype in (pl.Time, pl.Boolean) or kind in ("element", "site", "sector"):
-            continue
-        if column.name in numeric and kind not in ("time", "start", "end"):
-            continue
-        values = column.drop_nulls().unique(maintain_order=True).head(200)
-        if values.dtype == pl.String:
-            values = values.filter(values.str.contains("[0-9]{2}"))
-        if len(values) and 2 * stamps.is_time(parsed := stamps.parse(values)).sum() >= len(values):
-            dated[column.name] = parsed
-    return dated
-
-
-def _time_columns(
-    table: Table, dated: dict[str, pl.DataFrame], settings: ReadSettings
-) -> tuple[str, ...]:
-    def preference(name: str) -> tuple[bool, int, bool, bool, str]:
-        kind, parsed = meaning(name), dated[name]
-        is_utc = "utc" in headings.words(name)
-        return kind == "end", -parsed.height, kind is None, is_utc, name
-
-    columns = table.sample.columns
-    likely = headings.having("time", columns) + headings.having("start", columns)
-    if settings.time_column:
-        time = table.column(settings.time_column, "--time-column")
-    elif settings.time_format and likely:
-        time = likely[0]
-    elif dated:
-        time = min(dated, key=preference)
-    elif likely:
-        shown = examples(as_text(table.sample[likely[0]]).drop_nulls().unique(maintain_order=True))
-        raise NoKpisError(
-            table.name,
-            f"column {likely[0]!r} does not hold times in a known form ({shown})",
-            "Give their pattern with --time-format, or another column with --time-column",
-        )
-    else:
-        raise NoKpisError(
-            table.name,
-            f"there is no time column among {examples(columns, 6)}",
-            "Name it with --time-column",
-        )
-    if settings.hour_column:
-        return time, table.column(settings.hour_column, "--hour-column")
-    if (
-        time in dated
-        and (dated[time]["day_first"].fill_null(dated[time]["month_first"]) % DAY).sum()
-    ):
-        return (time,)
-    for name in headings.having("hour", columns) + likely:
-        clock = table.sample[name].drop_nulls().head(200)
-        if name != time and len(clock) and 2 * stamps.time_of_day(clock).count() >= len(clock):
-            if meaning(name) == "hour":
-                return time, name, *headings.having("minute", columns)[:1]
-            if as_text(clock).str.contains(":").any():
-                return time, name
-    return (time,)
-
-
 def _kpi_columns(
     table: Table, free: list[str], numeric: set[str], settings: ReadSettings
 ) -> tuple[str | None, tuple[str, ...]]:
     asked = {headings.find(name, free) for name in settings.kpi_columns or ()} - {None}
-    values = [n for n in free if n in asked or (n in numeric and meaning(n) not in _NOT_KPIS)]
+    placed = headings.having("longitude", table.sample.columns)
+    not_kpis = _NOT_KPIS if placed else _NOT_KPIS - {"latitude"}  # alone, `lat` is a latency
+    values = [n for n in free if n in asked or (n in numeric and meaning(n) not in not_kpis)]
     kpi_name, value = _long_columns(table, free, numeric, values, settings)
     if kpi_name and value:
         return kpi_name, (value,)
@@ -205,6 +148,15 @@ def _descriptors(
     # An id or unknown text is a finer name than an area or a band is.
     chosen.sort(key=lambda name: meaning(name) in ("area", "band"))
     return tuple(dict.fromkeys([*chosen, *given, *coordinates]))
+
+
+def _check_no_units(table: Table, unused: list[str], settings: ReadSettings) -> None:
+    """A column of `12 MB` is surely meant as a KPI, and must not go missing as mere text."""
+    for name in () if settings.kpi_columns else unused:
+        text = as_text(table.sample[name]).drop_nulls()
+        amounts = text.filter(text.str.contains(r"^[-+]?[0-9][0-9., ]*[\p{L}/\u00b0]{1,8}$"))
+        if not meaning(name) and 2 * len(amounts) > len(text):
+            raise not_numbers(table.name, name, amounts[0])
 
 
 def _report(table: Table, layout: Layout, notes: Notes) -> None:

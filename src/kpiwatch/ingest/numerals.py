@@ -1,5 +1,6 @@
 """Numbers as people write them: `98%`, `1 234,5`, `NIL`."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -11,6 +12,7 @@ from kpiwatch.ingest.account import Notes, counted
 _MISSING = r"(?i)^(|nil|null|none|nan|n/?a|n\.a\.|[-\u2013\u2014?.]+|/0|div/?0|#.*|\\n|-?\u221e)$"
 _GROUPING = r"[\s'\u2019]"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal and the thousands mark
+_MOST_TEXT = 0.2  # of a column may be text with digits in it, before that is taken for a misread
 _EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -21,8 +23,9 @@ def _pattern(decimal: str) -> str:
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
-    """Without the percent sign, and the spaces or apostrophes between groups of digits."""
+    """Without a percent sign or spaces between digits, and with the minus of `(5)` in front."""
     plain = text.str.normalize("NFKC").str.replace("\u2212", "-").str.strip_chars(' \t\r%"')
+    plain = plain.str.replace(r"^(?:\(([0-9][^()]*)\)|([0-9].*)-)$", "-${1}${2}")
     return plain.str.replace_all(rf"{_GROUPING}([0-9]{{3}})", "${1}")
 
 
@@ -57,6 +60,14 @@ def numeric_columns(sample: pl.DataFrame) -> list[str]:
     ]
 
 
+def not_numbers(source: str, column: str, example: str) -> InputError:
+    return InputError(
+        source,
+        f"column {column!r} has values such as {examples([example])}, which are not plain numbers",
+        "Move any unit to the heading, or leave the column out with --ignore-columns",
+    )
+
+
 @dataclass
 class Numerals:
     """Reads the numbers of one table, and learns its decimal mark from the first that shows it."""
@@ -83,8 +94,8 @@ class Numerals:
         doubtful = bare.filter(either & bare.str.contains(","))
         if doubtful.is_empty() and self.separator == ";":
             # Where semicolons are used, 1.234 beside 987 is as likely to be a count.
-            mixed = cells.filter((pl.lit(either) & ~pl.lit(either).all().over("column")))
-            doubtful = mixed["bare"]
+            mixed = pl.col("either") & ~pl.col("either").all().over("column")
+            doubtful = cells.with_columns(either=either).filter(mixed)["bare"]
         if len(doubtful):
             raise InputError(
                 self.source,
@@ -132,7 +143,10 @@ class Numerals:
         self.unreadable[column] += unreadable.height
         self._examples.setdefault(column, unreadable["text"][0])
 
-    def report(self, notes: Notes) -> None:
+    def report(self, rows: int, notes: Notes) -> None:
+        for column, count in self.unreadable.items():
+            if count > max(3, _MOST_TEXT * rows) and re.search("[0-9]", self._examples[column]):
+                raise not_numbers(self.source, column, self._examples[column])
         if self.decimal == "comma":
             notes.add("numbers have a decimal comma (--decimal)", self.source)
         if self.unreadable:

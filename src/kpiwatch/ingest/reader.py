@@ -26,9 +26,9 @@ def read(data: Data, settings: Settings) -> Dataset:
     name, notes, options = name_of(data), Notes(), settings.read
     found = _Findings(options, notes)
     found.gather(data, name)
-    tables = found.kpi_tables
-    timeline = lay_out(tables, name, settings, notes)
-    elements = identity.identify(list(found.families.values()), options, notes)
+    tables, timeline = lay_out(found.kpi_tables, name, settings, notes)
+    families = {table.descriptions.columns: table.descriptions for table in tables}
+    elements = identity.identify(list(families.values()), options, notes)
     described = _with_topology(elements, found.elements_tables, settings, notes)
     kpi_names, positions = columns.unite(tables, name, options)
     _check_size(name, tables, described.height, timeline.grid.periods, len(kpi_names))
@@ -58,39 +58,42 @@ class _Findings:
     notes: Notes
     kpi_tables: list[Rows] = field(default_factory=list)
     elements_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    families: dict[tuple[str, ...], identity.Descriptions] = field(default_factory=dict)
+    _families: dict[tuple[str, ...], identity.Descriptions] = field(default_factory=dict)
     _shelf: Shelf = field(default_factory=Shelf)
 
     def gather(self, data: Data, name: str) -> None:
-        sources = Sources(self.settings, self.notes)
+        sources, companions = Sources(self.settings, self.notes), []
         for table in sources.tables(data):
             try:
                 self._read(table)
             except NoKpisError as error:
                 if is_span_table(table):
                     self.notes.add(f"skipped, as {error.cause}", table.name)
+                    companions.append(error)
                 elif topology.is_elements_table(table):
                     self.elements_tables[table.name] = table.whole()
+                    companions.append(error)
                 else:
                     sources.skip(error)
-                sources.skipped.append(error)
         if not self.kpi_tables:
-            raise next(iter(sources.skipped), None) or InputError(
+            raise next(iter(sources.skipped + companions), None) or InputError(
                 name, "it holds no table", "Give CSV, TSV, Parquet or workbook files"
             )
 
     def _read(self, table: Table) -> None:
         if is_span_table(table) and not self.settings.time_column:
             raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
+        if topology.is_named_as_elements_table(table):
+            raise NoKpisError(table.name, "it lists elements, not KPIs", "Give the KPI export")
         layout = recognise(table, self.settings, self.notes)
         described_by = identity.columns_for(layout.descriptors, self.settings)
         key = tuple(name.casefold() for name in described_by)
-        family = self.families.get(key) or identity.Descriptions(table.name, described_by)
+        family = self._families.get(key) or identity.Descriptions(table.name, described_by)
         rows = Rows(table.name, layout, family)
         RowReader(table, rows, self._shelf, self.settings).read(self.notes)
         if not rows.count:
             raise NoKpisError(table.name, "it has no rows", "Export it again")
-        self.families[key] = family
+        self._families[key] = family
         self.kpi_tables.append(rows)
 
 

@@ -7,6 +7,7 @@ rows, a block of elements can later be put together from one stretch of each run
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -75,8 +76,9 @@ class RowReader:
             rows.percent = {rows.kpis[code] or "" for code in self._percent_codes}
         else:
             rows.kpis, rows.percent = list(values), self._numerals.percent
-        rows.descriptions.room += np.count_nonzero(rows.stamp_rows) * len(rows.kpis) // len(values)
-        self._numerals.report(notes)
+        rows_per_time = len(rows.kpis) // len(values)
+        rows.descriptions.room += int(np.count_nonzero(rows.stamp_rows)) * rows_per_time
+        self._numerals.report(rows.count, notes)
         self._report_untimed(notes)
 
     def _add(self, batch: pl.DataFrame) -> None:
@@ -86,7 +88,8 @@ class RowReader:
             keep = timed[stamp]
             self._check_untimed(batch.filter(~keep), stamp[~keep])
             batch, stamp = batch.filter(keep), stamp[keep]
-        self._rows.stamp_rows = add_counts(self._rows.stamp_rows, stamp, len(timed))
+        counts = np.bincount(stamp, minlength=len(timed))
+        self._rows.stamp_rows = add_counts(self._rows.stamp_rows, counts)
         if batch.is_empty():
             return
         kpi = self._encode_kpis(batch)
@@ -97,7 +100,9 @@ class RowReader:
         starts = np.concatenate([[0], np.cumsum(counts)])
         next_row = np.zeros(len(self._rows.descriptions.rows), np.int64)
         next_row[order] = starts[:-1]
-        keys, values = sort_rows(*map(_frozen, (description, stamp, kpi, columns)), next_row)
+        keys, values = sort_rows(
+            _frozen(description), _frozen(stamp), _frozen(kpi), _frozen(columns), next_row
+        )
         run = Run(self._shelf.put(keys), self._shelf.put(values), order, starts.astype(np.int32))
         self._rows.runs.append(run)
 
@@ -124,7 +129,7 @@ class RowReader:
 
     def _encode_elements(self, batch: pl.DataFrame, stamp: Codes, kpi: Codes) -> Codes:
         descriptions = self._rows.descriptions
-        keys = [as_key(batch[name]) for name in self._layout.descriptors]
+        keys = [_as_key(batch[name]) for name in self._layout.descriptors]
         if FILE in descriptions.columns:
             label = self._table.label if self._settings.element_from_file else "network"
             keys.insert(0, pl.repeat(label, batch.height, eager=True).alias(FILE))
@@ -137,7 +142,8 @@ class RowReader:
         """Totals, units and footers are passed over. A row of data with a broken time is not."""
         cells = batch.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
         self._untimed += int(cells.select(pl.any_horizontal(pl.all().is_not_null())).sum().item())
-        has_values = cells.select(pl.any_horizontal(pl.col(self._layout.values).str.contains("[0-9]"))).to_series()
+        has_digits = pl.col(self._layout.values).str.contains("[0-9]")
+        has_values = cells.select(pl.any_horizontal(has_digits)).to_series()
         text = self._rows.stamps["text"].gather(stamp).filter(has_values)
         text = text.filter(text.str.contains("[0-9]") & ~text.str.contains(rf"(?i)\b{TOTAL}\b"))
         if len(text):
@@ -162,12 +168,12 @@ class RowReader:
         notes.add(f"skipped {what}", self._table.name)
 
 
-def as_key(column: pl.Series) -> pl.Series:
+def _as_key(column: pl.Series) -> pl.Series:
     """Text, so that tables can share a codebook. It is tidied later, once per distinct value."""
     return column if column.dtype == pl.String else as_text(column)
 
 
-def _frozen(array: NDArray[np.generic]) -> NDArray[np.generic]:
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Contiguous and read-only whatever its origin, so that Numba compiles one version."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False

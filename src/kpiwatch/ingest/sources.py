@@ -1,7 +1,6 @@
 """From what the user gave (paths, folders, globs, frames) to tables, one at a time."""
 
 import glob
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from kpiwatch.ingest.archives import File
 from kpiwatch.ingest.delimited import open_delimited
 from kpiwatch.ingest.frames import frame_table, from_pandas, is_pandas, open_parquet
 from kpiwatch.ingest.table import NoKpisError, Table
-from kpiwatch.ingest.workbook import open_sheets
+from kpiwatch.ingest.workbook import check_extent, open_sheets
 from kpiwatch.settings import ReadSettings
 
 Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
@@ -119,9 +118,7 @@ class Sources:
         for alike in (group for group in by_size.values() if len(group) > 1):
             originals: dict[bytes, Path] = {}
             for path in alike:
-                with archives.on_disk(path).open() as stream:
-                    digest = hashlib.file_digest(stream, "sha256").digest()  # type: ignore[arg-type]
-                if originals.setdefault(digest, path) != path:
+                if originals.setdefault(archives.on_disk(path).digest(), path) != path:
                     copies.add(path)
                     self.notes.add("skipped, as it is a copy of another file", str(path))
         return (path for path in paths if path not in copies)
@@ -147,6 +144,8 @@ class Sources:
     def _open_zip(self, file: File) -> Iterator[Table]:
         with archives.open_zip(file) as archive:
             if archives.is_workbook(archive):
+                with file.guarded():
+                    check_extent(file.name, archive)
                 yield from open_sheets(file.name, file.label, file.read(), self.notes)
                 return
             _check_count(file.name, len(archive.infolist()))

@@ -58,6 +58,8 @@ def _read(table: Table, options: ReadSettings, timezone: str) -> pl.DataFrame:
             "Give each span an end after its start; the end itself is not part of the span",
         )
     element = as_text(spans["element"]) if names["element"] else pl.Series([None] * spans.height)
+    if names["kind"]:
+        spans = spans.with_columns(as_text(spans["kind"]).str.normalize("NFKC").str.to_lowercase())
     return pl.DataFrame(
         {"element": element.cast(pl.String), "start": first, "end": stop}
         | {key: as_text(spans[key]) for key in _OPTIONAL if names[key]}

@@ -24,6 +24,7 @@ from kpiwatch.panel import DAY, HOUR, instant
 from kpiwatch.settings import ReadSettings
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_PLAIN = "^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}$"
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     r"(?<a>\d{1,4}|[a-z]{3,9})[-/. 年]+(?<b>\d{1,2}|[a-z]{3,9})[-/., 月]+(?<c>\d{1,4})[日.]?"
@@ -52,7 +53,7 @@ def parse(time: pl.Series, hour: pl.Series | None = None, form: str | None = Non
     if hour is None:
         return stamps
     return stamps.with_columns(
-        both // DAY * DAY + pl.lit(time_of_day(hour)),
+        pl.when(both % DAY == 0).then(both + pl.lit(time_of_day(hour))).otherwise(both),
         text=pl.concat_str("text", pl.lit(as_text(hour)), separator=" ", ignore_nulls=True),
         has_clock=True,
     )
@@ -63,9 +64,10 @@ def is_time(stamps: pl.DataFrame) -> pl.Series:
 
 
 def time_of_day(hour: pl.Series) -> pl.Series:
-    """Seconds since midnight, from `7`, `07:15`, `7 PM` or `07:00-08:00`."""
+    """Seconds since midnight, from `7`, `07:15`, `0715`, `7 PM` or `07:00-08:00`."""
     # Spreadsheets put a time of day on their day zero.
     clock = as_text(hour).str.replace(r"^1899-12-3[01] ", "").str.replace(r" *[-~].*", "")
+    clock = clock.str.replace("^([0-9]{2})([0-9]{2})$", "${1}:${2}")
     return _from_text("1970-01-01 " + clock)["day_first"]
 
 
@@ -90,6 +92,9 @@ def _from_typed(time: pl.Series) -> pl.DataFrame:
 
 
 def _from_text(text: pl.Series) -> pl.DataFrame:
+    if text.str.contains(_PLAIN).all():  # the common case, at a tenth of the cost
+        plain = text.str.replace("T", " ").str.to_datetime("%F %T", strict=False, time_unit="ms")
+        return _from_typed(plain).with_columns(text=text)
     spelt = text.str.to_lowercase().str.replace_all(r"\s+", " ")
     spelt = spelt.str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}${7}")
     spelt = spelt.str.replace(r"[ :]+(z?)$", "${1}")
@@ -99,8 +104,8 @@ def _from_text(text: pl.Series) -> pl.DataFrame:
     number = pl.col("number")
     is_serial, is_epoch = number.is_between(20_000, 80_000), number.is_between(1e8, 1e19)
     units = 1000.0 ** ((number.log10() - 8) // 3)  # seconds, milliseconds, and so on
-    counted = pl.when(is_serial).then((number - _SPREADSHEET_1970) * DAY)
-    counted = counted.when(is_epoch).then(number / units).round().cast(pl.Int64, strict=False)
+    serial = pl.when(is_serial).then((number - _SPREADSHEET_1970) * DAY)
+    counted = serial.when(is_epoch).then(number / units).round().cast(pl.Int64, strict=False)
     offset = _whole("hours") * HOUR + _whole("minutes").fill_null(0) * 60
     return fields.select(
         "text",

@@ -80,7 +80,10 @@ def no_header(name: str) -> NoKpisError:
 def as_text(column: pl.Series) -> pl.Series:
     """Ids as their owner writes them: without padding, 11 and not 11.0, and null if blank."""
     if column.dtype.is_float():
-        text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    else:
-        text = column.cast(pl.String).str.strip_chars()
-    return text.replace("", None)
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype != pl.String:
+        return column.cast(pl.String)
+    text = column.str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
+    text = text.set(text == "", None)
+    # Not one by one: beside 12.1, the name 12.0 is a site and its sector.
+    return text.str.strip_suffix(".0") if text.str.contains(r"^[0-9]+\.0$").all() else text

@@ -31,7 +31,10 @@ class Timeline:
     zone_is_assumed: bool
 
 
-def lay_out(tables: list[Rows], source: str, settings: Settings, notes: Notes) -> Timeline:
+def lay_out(
+    tables: list[Rows], source: str, settings: Settings, notes: Notes
+) -> tuple[list[Rows], Timeline]:
+    """The tables that still have rows once unwanted times are left out, and their timeline."""
     times = _resolve(tables, source, settings, notes)
     times = _within_bounds(times, source, settings, notes)
     times = _without_daily_rows(times, notes)
@@ -51,7 +54,9 @@ def lay_out(tables: list[Rows], source: str, settings: Settings, notes: Notes) -
         notes.add(f"Times without an offset are read as {zone} (--timezone)")
     elif settings.timezone == "UTC" and times["offset"].abs().sum():
         notes.add("Times have offsets, but days and hours are reckoned in UTC (--timezone)")
-    return Timeline(grid, periods, naive and zone == "UTC")
+    kept = times["table"].unique().sort()
+    timeline = Timeline(grid, [periods[index] for index in kept], naive and zone == "UTC")
+    return [tables[index] for index in kept], timeline
 
 
 def _data_zone(settings: Settings) -> str:
@@ -66,7 +71,7 @@ def _data_zone(settings: Settings) -> str:
 
 
 def _resolve(tables: list[Rows], source: str, settings: Settings, notes: Notes) -> pl.DataFrame:
-    """All stamps with `table`, `code`, `rows`, `earlier` and `later` instants, and `local` clock."""
+    """All stamps, with `table`, `code`, `rows`, the `earlier` and `later` instant and `local`."""
     parts = []
     for index, table in enumerate(tables):
         part = table.stamps.with_row_index("code").with_columns(table=index, rows=table.stamp_rows)
@@ -156,7 +161,7 @@ def _one_period(
         raise InputError(
             source,
             f"the tables have different periods ({', '.join(found)})",
-            f"Choose one, as with --period {period_text(min(by_step))}; the others are then skipped",
+            f"Choose one, as with --period {period_text(min(by_step))}; the rest is then skipped",
         )
     guess = _step(times)
     if guess is None:
@@ -169,7 +174,7 @@ def _one_period(
     if len(gaps) > 1 and gaps.min() > 1.5 * DAY:
         raise InputError(
             source,
-            f"its times are {gaps.min() // DAY} or more days apart, and a day is the longest period",
+            f"its times are {gaps.min() // DAY} or more days apart; the longest period is a day",
             "Export daily or finer values, or correct --date-order",
         )
     notes.add(f"The period is {period_text(guess)} (--period)")

@@ -26,10 +26,20 @@ def canonical(
         if name is not None:
             chosen[level] = name
             notes.add(f"the {level} is in {name!r} (--{level}-column)", source)
-            column = _degrees(table[name], level, source) if level in COORDINATES else table[name]
+            text = table[name]
+            column = _degrees(text, level, source) if level in COORDINATES else _spelt_alike(text)
             columns.append(column.alias(level))
     reserved = {"element", *TOPOLOGY, *chosen.values()}
     return columns + [table[n] for n in free if n not in reserved and not headings.is_blank(n)]
+
+
+def _spelt_alike(text: pl.Series) -> pl.Series:
+    """`NORTH` and `North` are one area, under the commoner spelling."""
+    spelling = pl.col("text")
+    counts = text.alias("text").to_frame().with_columns(count=pl.len().over(spelling))
+    commonest = spelling.sort_by("count", spelling).last()
+    folded = spelling.str.normalize("NFKC").str.to_lowercase()
+    return counts.select(commonest.over(folded)).to_series()
 
 
 def _degrees(text: pl.Series, level: str, source: str) -> pl.Series:
@@ -75,6 +85,14 @@ def is_elements_table(table: Table) -> bool:
     return not set(TOPOLOGY).isdisjoint(kinds)
 
 
+def is_named_as_elements_table(table: Table) -> bool:
+    """Such a table may have dates and numbers (on air since, height), and is still no export."""
+    if table.label.casefold() not in ("elements", "topology", "cells", "sites"):
+        return False
+    naming = naming_order(table.sample.columns)
+    return is_elements_table(table) and table.sample[naming].is_unique().all()
+
+
 def lay_over(
     elements: pl.DataFrame,
     named_by: Sequence[str],
@@ -86,9 +104,11 @@ def lay_over(
     """Add what an elements table says. Where it and the data differ, the table wins."""
     table = pl.DataFrame([as_text(column) for column in table])
     key, names = _matching_names(elements["element"], named_by, source, table)
+    known = names.is_in(elements["element"].implode())
+    names, table = names.filter(known), table.filter(known)
     attributes = table.drop(key) if len(key) == 1 else table
     listed = pl.DataFrame([names, *canonical(attributes, source, settings, notes)])
-    listed = one_row_each(listed.join(elements, "element", "semi"), notes)
+    listed = one_row_each(listed, notes)
     notes.add(f"describes {counted(listed.height, 'element')}, named by {examples(key)}", source)
     if len(unlisted := elements.join(listed, "element", "anti")["element"].sort()):
         notes.add(
