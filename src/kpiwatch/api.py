@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kpiwatch import ingest
+from kpiwatch.detectors import create_detector
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Dataset, parse_time
 from kpiwatch.pipeline.model import Model, load_model, model_files
@@ -39,7 +40,7 @@ def fit(
 ) -> Model:
     """Learn what is normal from the data before `until`, and save the model if `out` is given."""
     progress = progress or _quiet
-    chosen = _with_zone_of(data, load_settings(config, **settings))
+    chosen = _settings_for(data, config, settings)
     stop = None if until is None else parse_time(until, chosen.timezone)
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
@@ -68,7 +69,7 @@ def detect(
     nothing. Other keywords are settings, such as `timezone`, `elements` or `country`.
     """
     progress = progress or _quiet
-    chosen = _with_zone_of(data, load_settings(config, **settings))
+    chosen = _settings_for(data, config, settings)
     if model is not None:
         model = model if isinstance(model, Model) else load_model(model)
         chosen = _with_settings_of(model, chosen)
@@ -94,11 +95,13 @@ def _dataset(data: Data, settings: Settings, progress: Progress) -> Dataset:
     return dataset
 
 
-def _with_zone_of(data: Data, settings: Settings) -> Settings:
-    """Data that has been read already keeps the zone it was read in."""
-    if not isinstance(data, Dataset):
-        return settings
-    return settings.model_copy(update={"timezone": data.grid.timezone})
+def _settings_for(data: Data, config: Location | None, overrides: dict[str, Any]) -> Settings:
+    settings = load_settings(config, **overrides)
+    for name in settings.detectors:
+        create_detector(name, settings)  # refuses an unknown name before any data is read
+    if isinstance(data, Dataset):  # it keeps the zone that it was read in
+        return settings.model_copy(update={"timezone": data.grid.timezone})
+    return settings
 
 
 def _with_settings_of(model: Model, settings: Settings) -> Settings:

@@ -115,14 +115,14 @@ class KpiSettings(Section):
     role: Role | None = None
     bad_direction: Direction | None = None
     denominator: str | None = None
-    full_scale: float | None = Field(None, gt=0)
+    full_scale: float | None = Field(default=None, gt=0)
     target: float | None = None
 
 
 class SeasonalSettings(Section):
     """The `seasonal` detector."""
 
-    level_half_life_days: float = Field(2.0, gt=0)
+    level_half_life_days: float = Field(default=2.0, gt=0)
 
 
 class AcceptedBaseline(Section):
@@ -142,7 +142,7 @@ class Settings(Section):
     maintenance: Path | None = None
     detectors: tuple[str, ...] = ()
     preset: Literal["default"] = "default"
-    false_incidents_per_day: float = Field(0.1, gt=0)
+    false_incidents_per_day: float = Field(default=0.1, gt=0)
     read: ReadSettings = ReadSettings()
     kpis: dict[str, KpiSettings] = {}
     seasonal: SeasonalSettings = SeasonalSettings()

@@ -84,7 +84,6 @@ def result(incidents=(), grid=GRID, **changes):
         kpis=KPIS,
         detectors=("seasonal",),
         false_incidents_per_day=0.1,
-        threshold=8.0,
         priority=priority,
         alarms=alarms,
         maintenance=(),

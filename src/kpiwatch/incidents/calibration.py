@@ -16,7 +16,7 @@ _CLIP_SIGMAS = 4.0
 _OFF_SIGMAS = 2.6  # a day whose mean clipped residual is larger was off throughout
 _DAILY_SPIKE_SIGMAS = 5.0  # what a spike that comes every day is worth
 _LEAST_JUMP_UNIT = 0.15
-_LEAST_POOLED_UNIT = 0.6  # about what Gaussian residuals give; calm history earns no more
+_LEAST_POOLED_UNIT = 0.8  # about what Gaussian residuals give; calm history earns no more
 
 
 def calibrate(
@@ -38,7 +38,7 @@ def calibrate(
         *pooled.shape[:3], days, window
     )
     usual = or_else(median(pooled), 0)
-    two_sigmas = quantile(quantile(by_day, 0.97), 0.6)
+    two_sigmas = median(quantile(by_day, 0.97))
     return Calibration(series, usual, np.fmax((two_sigmas - usual) / 2, _LEAST_POOLED_UNIT))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from kpiwatch.incidents.runs import Runs, paint
 from kpiwatch.incidents.stretches import Stretches
-from kpiwatch.incidents.symptoms import Symptom, symptoms_by_side
+from kpiwatch.incidents.symptoms import Symptom, tells_quality
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
@@ -66,7 +66,7 @@ def find_movements(
     fleet = members.sum(keepdims=True)
     all_emptying = emptying.sum(axis=0, keepdims=True)
     everywhere = exchange(all_emptying, filling.sum(axis=0, keepdims=True), fleet)
-    if (symptoms_by_side(kpis) == Symptom.QUALITY).any():
+    if tells_quality(kpis):
         scattered = all_emptying >= np.maximum(2 * more_than_a_site, _SCATTERED[0] * fleet)
         scattered &= emptying[:-1].max(axis=0, initial=0) <= 0.7 * all_emptying
         nearly_all = _around(all_emptying > _SCATTERED[1] * fleet, grid)

@@ -7,19 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from kpiwatch.incidents.collection import Cause, CollectionFault
+from kpiwatch.incidents.episodes import Episode
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.grouping import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
 from kpiwatch.incidents.records import Impact, Incident, Kind, KpiEvidence, Severity
+from kpiwatch.incidents.runs import Runs, paint
 from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
 from kpiwatch.incidents.stretches import Stretches
-from kpiwatch.incidents.symptoms import HARMLESS, Symptom, symptoms_by_side
+from kpiwatch.incidents.symptoms import HARMLESS, Symptom, symptoms_by_side, tells_quality
 from kpiwatch.panel import DAY
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.panel.statistics import ratio
+from kpiwatch.settings import Role
 
 SHIFT_AFTER_SECONDS = 14 * DAY
+_DEEP_LOSS = 0.38
+_SHARP_SCORE = 8.0
 _MOST_KPIS = 10
 _NAMED_SIGMAS = 1.5
 _NAMED_SHARE = 0.15  # of the worst KPI's distance
@@ -38,22 +43,27 @@ class Placed:
 
 
 class Describer:
-    def __init__(self, findings: Findings, stretches: Stretches) -> None:
+    def __init__(self, findings: Findings, stretches: Stretches, episodes: list[Episode]) -> None:
         self._findings, self._stretches = findings, stretches
         self._grid, self._topology = findings.grid, findings.topology
-        self._meter = ImpactMeter(findings, stretches)
+        self._meter = ImpactMeter(findings, stretches, episodes)
         self._sides = symptoms_by_side(findings.kpis)
         self._kpis = {kpi.name: kpi for kpi in findings.kpis}
-        self._knows_the_kpis = bool((self._sides != Symptom.UNEXPLAINED).any())
+        service = [kpi.role in (Role.AVAILABILITY, Role.TRAFFIC) for kpi in findings.kpis]
+        self._tells_of_service = np.array(service)
+        self._tells_quality = tells_quality(findings.kpis)
 
     def incident(self, group: Group, maintenance: bool) -> Placed:
         kind, symptom = group.signature
         seconds = self._seconds(group.start, group.stop)
+        if kind is Kind.OUTAGE:
+            seconds = self._seconds_down(group)
         evidence = self._evidence(group, symptom)
-        impact, share = self._meter.measure(group), self._meter.harmed_share(group.rows)
+        impact, share = self._meter.measure(group), self._meter.harmed_share(group.episodes)
         if kind is Kind.DEMAND:
             impact = Impact(service_hours=0.0)
-        severity = self._severity(kind, symptom, impact.service_hours, share)
+        score = float(self._stretches.score[group.rows].max())
+        severity = self._severity(kind, symptom, impact.service_hours, share, score)
         longest = max(episode.stop - episode.start for episode in group.episodes)
         lasting = longest * self._grid.step_seconds >= SHIFT_AFTER_SECONDS
         if lasting and kind in (Kind.DEGRADATION, Kind.DEMAND):
@@ -61,7 +71,7 @@ class Describer:
         is_open = self._is_open(group, kind)
         retired = kind is Kind.SILENT and longest >= self._grid.periods_in(RETIRE_AFTER_SECONDS)
         remark = "taken as removed, and retired until it reports again" if retired else ""
-        if symptom is Symptom.UNEXPLAINED and self._knows_the_kpis and kind is not Kind.DEMAND:
+        if symptom is Symptom.UNEXPLAINED and self._tells_quality and kind is not Kind.DEMAND:
             remark = "no KPI of known meaning is affected"
 
         worst_first = self._worst_first(group)
@@ -78,7 +88,7 @@ class Describer:
             kpis=tuple(each.kpi for each in evidence),
             summary=incident_sentence(kind, scope, seconds, evidence, self._kpis, impact, remark),
             scope=scope,
-            score=float(self._stretches.score[group.rows].max()),
+            score=score,
             maintenance=maintenance,
             impact=impact,
             evidence=evidence,
@@ -109,23 +119,26 @@ class Describer:
         start, stop = np.full_like(element, fault.start), np.full_like(element, fault.stop)
         return Placed(incident, Symptom.SILENT, 0.0, element, start, stop)
 
-    def _severity(self, kind: Kind, symptom: Symptom, hours: float, share: float) -> Severity:
+    def _severity(
+        self, kind: Kind, symptom: Symptom, hours: float, share: float, score: float
+    ) -> Severity:
         """X.733 grades by the effect on service, however rare or common the event is."""
-        if kind is Kind.DEMAND or (symptom is Symptom.UNEXPLAINED and self._knows_the_kpis):
+        if kind is Kind.DEMAND or (symptom is Symptom.UNEXPLAINED and self._tells_quality):
             return Severity.WARNING
         if kind is Kind.OUTAGE:
             return Severity.CRITICAL if hours >= 0.25 else Severity.MAJOR
         if symptom is Symptom.UNEXPLAINED:
             return Severity.MINOR
+        # With quality intact, a loss that is neither deep nor sharp may well be the users' doing.
+        if symptom is Symptom.LOSS and share < (0.05 if score >= _SHARP_SCORE else _DEEP_LOSS):
+            return Severity.WARNING
         if hours >= 1 and share >= 0.1:
             return Severity.MAJOR
         return Severity.MINOR if hours >= 0.02 else Severity.WARNING
 
     def _evidence(self, group: Group, symptom: Symptom) -> tuple[KpiEvidence, ...]:
         """The KPIs that moved most. Those of the gravest symptom lead."""
-        rows = np.array(group.rows)
-        if group.episodes[0].is_demand:  # emptied and filled elements would cancel out
-            rows = rows[self._stretches.symptoms[rows] & symptom.bit != 0]
+        rows = self._showing(group.rows, symptom)
         sums = self._stretches.sums.take(rows)
         judged = sums.judged.sum(axis=0)
         sigmas = np.nan_to_num(ratio(sums.sigmas.sum(axis=0), judged))
@@ -136,15 +149,41 @@ class Describer:
             return ()
         named = distance >= min(distance.max(), max(_NAMED_SIGMAS, _NAMED_SHARE * distance.max()))
         aside = (spoken_for > max(symptom, Symptom.LOSS)) & (spoken_for != symptom)
-        order = [column for column in np.lexsort((-distance, aside)) if named[column]]
+        if symptom is Symptom.DOWN:
+            aside = ~self._tells_of_service
+            named |= self._tells_of_service & (distance >= 1)
+        ranked = np.lexsort((-distance, aside | (distance == 0)))
+        order = [column for column in ranked if named[column] or column == ranked[0]]
+        actual, expected = (
+            ratio(each.sum(axis=0, dtype=np.float64), judged)
+            for each in (sums.actual, sums.expected)
+        )
+        attempts = {
+            kpi.name: float(mean) for kpi, mean in zip(self._findings.kpis, actual, strict=True)
+        }
         return tuple(
             KpiEvidence(
                 kpi=self._findings.kpis[column].name,
-                actual=float(sums.actual[:, column].sum(dtype=np.float64) / judged[column]),
-                expected=float(sums.expected[:, column].sum(dtype=np.float64) / judged[column]),
+                actual=float(actual[column]),
+                expected=float(expected[column]),
                 deviation=float(sigmas[column]),
+                attempts=attempts.get(self._findings.kpis[column].exact_denominator or ""),
             )
             for column in order[:_MOST_KPIS]
+        )
+
+    def _showing(self, rows: list[int], symptom: Symptom) -> Indices:
+        """Means are taken over these alone, or emptied and filled elements would cancel out."""
+        return np.array(rows)[self._stretches.symptoms[rows] & symptom.bit != 0]
+
+    def _seconds_down(self, group: Group) -> int:
+        """For how long any of its elements was down or blank."""
+        rows = np.concatenate([self._showing(group.rows, each) for each in list(Symptom)[:2]])
+        start, stop = self._stretches.start[rows], self._stretches.stop[rows]
+        runs = Runs(np.zeros_like(rows), start - group.start, stop - group.start)
+        return (
+            int(np.count_nonzero(paint(runs, (1, group.stop - group.start))))
+            * self._grid.step_seconds
         )
 
     def _worst_first(self, group: Group) -> list[int]:
@@ -153,7 +192,7 @@ class Describer:
             if episode.is_demand:
                 harm[episode.element] += float(self._stretches.score[episode.rows].sum())
             else:
-                harm[episode.element] += self._meter.harmed_periods(episode.rows)
+                harm[episode.element] += self._meter.harmed_periods([episode])
         return sorted(harm, key=lambda element: (-harm[element], element))
 
     def _is_open(self, group: Group, kind: Kind) -> bool:

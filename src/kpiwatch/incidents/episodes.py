@@ -7,17 +7,18 @@ import numpy as np
 
 from kpiwatch.incidents.demand import Movements
 from kpiwatch.incidents.records import Kind
-from kpiwatch.incidents.stretches import GAP_PERIODS, Stretches
-from kpiwatch.incidents.symptoms import Symptom
-from kpiwatch.panel import DAY, TimeGrid
+from kpiwatch.incidents.stretches import GAP_PERIODS, MAY_BE_ASLEEP, PRONOUNCED_SIGMAS, Stretches
+from kpiwatch.incidents.symptoms import POOLED, Symptom
+from kpiwatch.panel import DAY, HOUR, TimeGrid
 from kpiwatch.panel.arrays import Floats
 
 _BRIDGE_SHARE = 0.5  # a gap this long, next to an episode's length, is a lull in it
-_FAINT_EDGE = 0.4  # of the episode's largest size
+_FAINT_EDGE = np.array([0.35, 0.55])  # of the episode's usual size: always, and if not pronounced
+_LONGEST_EDGE = 6 * HOUR  # any longer, and it is how the fault began or ended
 _ABSORBS_UP_TO = 3  # times its own length
 
 
-@dataclass
+@dataclass(eq=False)
 class Episode:
     """One thing that happened to one element. `rows` index the run's stretches."""
 
@@ -29,6 +30,7 @@ class Episode:
     is_demand: bool
     users_moved: bool
     kind: Kind = Kind.DEGRADATION
+    sheds_users: bool = False
 
     def touches(self, other: "Episode", gap: int = 0) -> bool:
         return self.start <= other.stop + gap and other.start <= self.stop + gap
@@ -60,7 +62,15 @@ class _Finder:
     ) -> None:
         self._stretches, self._movements = stretches, movements
         self._longest_lull = max(GAP_PERIODS, grid.periods_in(DAY))
-        self.opens = stretches.score >= thresholds
+        self._longest_edge = max(GAP_PERIODS, grid.periods_in(_LONGEST_EDGE))
+        self._alarming = stretches.score >= thresholds[0]
+        self.opens = self._alarming.copy()
+        for symptom in Symptom:
+            rows = np.flatnonzero(stretches.show(symptom))
+            showing = stretches.take(rows)
+            first = showing.bursts()
+            strong = (showing.strength(first) >= thresholds)[:, :, symptom].any(axis=1)
+            self.opens[rows, symptom] = np.repeat(strong, np.diff(first, append=len(rows)))
         self.opens[:, Symptom.SILENT] &= stretches.stop - stretches.start > 1
 
     def of_one_element(self, first: int, stop: int) -> list[Episode]:
@@ -94,18 +104,30 @@ class _Finder:
             if self.opens[spell, symptom].any():
                 yield self._episode(self._trimmed(spell, symptom), symptom)
 
-    def _trimmed(self, rows: list[int], symptom: Symptom) -> list[int]:
+    def _trimmed(self, rows: list[int], symptom: Symptom, host: Episode | None = None) -> list[int]:
         """Noise that happens to lie next to a fault must not move its start or its end."""
-        size = self._stretches.size[rows, symptom]
-        if symptom is Symptom.SILENT:
+        if symptom not in POOLED:
             return rows
-        clear = np.flatnonzero((size >= _FAINT_EDGE * size.max()) | self.opens[rows, symptom])
-        return rows[clear[0] : clear[-1] + 1]
+        size = self._stretches.size[rows, symptom]
+        start, stop = self._stretches.start[rows], self._stretches.stop[rows]
+        periods = stop - start
+        least, most = _FAINT_EDGE * np.average(size, weights=size * periods)
+        is_clear = size >= np.clip(PRONOUNCED_SIGMAS, least, None if host else most)
+        if host:
+            is_clear |= (start < host.stop) & (stop > host.start)
+        if not is_clear.any():
+            return rows if periods.sum() > self._longest_edge else []
+        first, last = np.flatnonzero(is_clear)[[0, -1]]
+        first *= periods[:first].sum() <= self._longest_edge
+        return rows[first : last + 1 if periods[last + 1 :].sum() <= self._longest_edge else None]
 
     def _episode(self, rows: list[int], symptom: Symptom) -> Episode:
         element = int(self._stretches.element[rows[0]])
         start, stop = self._stretches.start[rows], self._stretches.stop[rows]
-        moved = symptom >= Symptom.LOSS and self._movements.explain(element, start, stop)
+        asleep = symptom is Symptom.DOWN and (self._stretches.symptoms[rows] & MAY_BE_ASLEEP).all()
+        moved = bool(asleep or symptom >= Symptom.LOSS) and self._movements.explain(
+            element, start, stop
+        )
         is_demand = moved or symptom is Symptom.SURGE
         return Episode(element, symptom, rows, int(start[0]), int(stop[-1]), is_demand, moved)
 
@@ -114,12 +136,14 @@ class _Finder:
         covered = sum(host.stop - host.start for host in hosts)
         if hosts and run.stop - run.start <= _ABSORBS_UP_TO * covered + 2 * GAP_PERIODS:
             merged, *others = sorted(hosts, key=lambda host: host.symptom)
-            for other in (run, *others):
+            for other in others:
                 merged.absorb(other)
-            return [each for each in episodes if not any(each is other for other in others)]
+            if rows := self._trimmed(run.rows, run.symptom, merged):
+                merged.absorb(self._episode(rows, run.symptom))
+            return [each for each in episodes if each not in others]
         taken = {row for each in episodes for row in each.rows}
         rest = [row for row in run.rows if row not in taken]
-        if not self.opens[rest, run.symptom].any():
+        if 2 * len(rest) <= len(run.rows) and not self._alarming[rest, run.symptom].any():
             return episodes
         return [*episodes, self._episode(rest, run.symptom)]
 
@@ -130,6 +154,8 @@ class _Finder:
         return run.is_demand == host.is_demand and run.touches(host, GAP_PERIODS)
 
     def _settle_kind(self, episode: Episode, blanks: list[int], episodes: list[Episode]) -> None:
+        symptoms = (Symptom.DOWN, Symptom.SILENT, Symptom.LOSS)
+        episode.sheds_users = any(self._stretches.show_any(episode.rows, each) for each in symptoms)
         if episode.is_demand:
             episode.kind = Kind.DEMAND
         elif self._stretches.show_any(episode.rows, Symptom.DOWN):

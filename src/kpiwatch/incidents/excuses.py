@@ -6,7 +6,7 @@ import numpy as np
 
 from kpiwatch.detectors import Evidence
 from kpiwatch.incidents.habits import Presence
-from kpiwatch.incidents.symptoms import demand_columns, measures_demand
+from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.panel import Kpi, Panel
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.statistics import mean, or_else, ratio
@@ -26,8 +26,8 @@ def unexcused_residuals(panel: Panel, evidence: Evidence, presence: Presence) ->
         if of_unknown_meaning:
             allowance = _FOLLOWS_DEMAND_UP_TO * or_else(demand, 0)
             own -= np.clip(own, np.minimum(allowance, 0), np.maximum(allowance, 0))
-        if of_unknown_meaning or measures_demand(kpi):
-            own[presence.may_idle & (own < 0)] = 0
+        if of_unknown_meaning or kpi.measures_demand:
+            own[presence.may_idle] *= 0
         elif kpi.role is Role.AVAILABILITY:
             own[presence.may_be_unavailable] *= 0
         elif kpi.role is Role.FAILURE_COUNT:

@@ -22,6 +22,7 @@ from kpiwatch.panel.arrays import Indices
 _ONSET_SECONDS = 1800
 _CHANCE_GROUPS = 0.2  # expected per run and level
 _WIDESPREAD = 0.2  # of a part's elements: whatever else begins there meanwhile is the same fault
+_LONG = 5 * DAY
 _LONGEST_HOLIDAY = 10 * DAY
 _SLACK = 0.25  # of a group's length
 
@@ -64,6 +65,10 @@ class Group:
 
 
 def group_episodes(episodes: list[Episode], topology: Topology, grid: TimeGrid) -> list[Group]:
+
+    def is_long(group: Group) -> bool:
+        return group.stop - group.start > grid.periods_in(_LONG)
+
     faults = [Group.of([episode]) for episode in episodes if not episode.is_demand]
     for codes, least in ((topology.site, 2), (topology.area, 3)):
         sizes = np.bincount(codes + 1)[1:]
@@ -73,7 +78,7 @@ def group_episodes(episodes: list[Episode], topology: Topology, grid: TimeGrid) 
             faults += _Onsets(groups, grid, least, sizes[code], rivals=len(sizes)).merged()
     faults = [
         merged
-        for alike in _split(faults, lambda group: group.signature).values()
+        for alike in _split(faults, lambda group: (group.signature, is_long(group))).values()
         for merged in _Onsets(alike, grid, 3, len(topology.names), strict=True).merged()
     ]
     notices = _without_spill([e for e in episodes if e.is_demand], faults, topology)
@@ -105,6 +110,8 @@ def _without_spill(
     place = np.where(topology.area != UNKNOWN, topology.area, -2 - topology.site)
     broken: dict[int, list[Group]] = defaultdict(list)
     for group in faults:
+        if not any(episode.sheds_users for episode in group.episodes):
+            continue
         for code in {int(place[element]) for element in group.elements} - {UNKNOWN}:
             broken[code].append(group)
 
@@ -138,6 +145,8 @@ class _Onsets:
         self._stop = np.array([group.stop for group in self._groups], np.intp)
         self._free = np.ones(len(groups), np.bool_)
         self._reach = max(2 if grid.step_seconds < DAY else 0, _ONSET_SECONDS // grid.step_seconds)
+        if len(groups) and (self._stop - self._start).min() > grid.periods_in(_LONG):
+            self._reach = grid.periods_in(DAY / 2)  # a faint, lasting change has no sharp onset
         self._periods, self._least, self._elements = grid.periods, least, elements
         self._rivals, self._strict = rivals, strict
 

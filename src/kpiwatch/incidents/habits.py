@@ -64,21 +64,23 @@ class Presence:
     asleep: Mask  # off, as is its habit
     may_idle: Mask  # it may have slept through part of the period
     may_be_unavailable: Mask
+    sleeps_on_demand: Mask  # it is available, and is known to sleep when it has no users
     due: Mask  # a row can be counted on
     silence: Floats  # how unlikely its rows' absence has become, as -log10; 0 if excused
 
 
 def learn_habits(history: Panel, calendar: Calendar) -> Habits:
     traffic = history.values[:, :, traffic_columns(history.kpis)]
-    busy = or_else(quantile(traffic, 0.9, axis=1), 0.0)
-    idle_below = _IDLE_SHARE * np.maximum(busy, 0)
+    daily_peak = np.fmax.reduce(calendar.by_day(traffic.transpose(0, 2, 1)), axis=-1)
+    busy = quantile(np.where(daily_peak > 0, daily_peak, np.nan), 0.25)
+    idle_below = np.float32(_IDLE_SHARE) * or_else(busy, 0)
     idle, unavailable = _idle(history, idle_below), unavailable_share(history) > UNAVAILABLE_SHARE
     reported = history.status != Status.ABSENT
     in_service = np.maximum.accumulate(reported, axis=1)
     in_service &= np.maximum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]
     absent = in_service & ~reported
 
-    relative = mean(traffic / np.where(busy > 0, busy, np.nan)[:, None])
+    relative = mean(traffic / busy[:, None])
     by_slot = mean(calendar.by_day(or_else(relative, np.where(absent, 0, np.nan))), axis=1)
     quiet = by_slot < _QUIET_SHARE * mean(by_slot)[:, None]
     step = history.grid.step_seconds
@@ -107,7 +109,9 @@ def observe(
 
     may_be_unavailable = excused(habits.unavailable, off_for)
     may_be_absent = excused(habits.absent, absent_for)
-    may_idle = may_be_unavailable | may_be_absent | excused(habits.idle, off_for)
+    # Rows that go missing at set hours are sleep; rows that go missing at any hour are not.
+    sleeps_unseen = may_be_absent & (habits.absent.usual.mean(axis=(1, 2)) < 0.6)[:, None]
+    may_idle = may_be_unavailable | sleeps_unseen | excused(habits.idle, off_for)
     retired = absent_for > chunk.grid.periods_in(RETIRE_AFTER_SECONDS)
     expected = ~may_be_absent & ~retired
     first, each_further = -np.log10(habits.gap_starts), -np.log10(habits.gap_goes_on)
@@ -118,6 +122,7 @@ def observe(
         asleep=off & np.where(unavailable, may_be_unavailable, may_idle),
         may_idle=may_idle,
         may_be_unavailable=may_be_unavailable,
+        sleeps_on_demand=habits.idle.usual.any(axis=(1, 2))[:, None] & ~unavailable,
         due=expected & reliable,
         silence=np.where(absent & expected & (reliable | (silence > 3)), silence, 0),
     )
@@ -156,7 +161,9 @@ def _learn(
         own = slice(bounds[row], bounds[row + 1])
         start, stop = runs.start[own], runs.stop[own]
         diary = _Diary(start, stop, known[row], calendar, step)
-        habit.usual[row] = diary.usual_slots(quiet[row]) | (naps and diary.naps_at_any_hour())
+        habit.usual[row] = diary.usual_slots(quiet[row]) | (
+            naps and diary.naps_at_any_hour(quiet[row])
+        )
         habit.longest[row] = 2 * np.quantile(stop - start, 0.9, method="lower") + DAY / step
     return habit
 
@@ -182,12 +189,16 @@ class _Diary:
         on_days_off = self._on_most_days(weekends, self._known[day_off], least=3)
         return _within_the_hour(np.stack([every_day, every_day | on_days_off]))
 
-    def naps_at_any_hour(self) -> bool:
-        regular = self._on_most_days(self._nights, self._known)[self._calendar.slot]
-        regular_so_far = np.concatenate([[0], regular.cumsum()])
-        irregular = regular_so_far[self._stop] == regular_so_far[self._start]
-        naps = np.count_nonzero(irregular & (self._seconds <= _LONGEST_NIGHT))
-        return bool(naps >= max(3, _NAPS_PER_DAY * self._known.any(axis=1).sum()))
+    def naps_at_any_hour(self, quiet: Mask) -> bool:
+        """Whether it is often off outside any fixed hours, and not only in its quiet ones."""
+        regular = self._on_most_days(self._nights, self._known)
+        naps = ~self._reaches(regular) & (self._seconds <= _LONGEST_NIGHT)
+        enough = max(3, _NAPS_PER_DAY * self._known.any(axis=1).sum())
+        return bool(naps.sum() >= enough and (naps & self._reaches(~quiet)).sum() >= enough / 2)
+
+    def _reaches(self, slots: Mask) -> Mask:
+        so_far = np.concatenate([[0], slots[self._calendar.slot].cumsum()])
+        return so_far[self._stop] > so_far[self._start]
 
     def _days_off_for_at_most(self, seconds: int) -> Mask:
         short = self._seconds <= seconds
@@ -211,7 +222,7 @@ def _gap_chances(gaps: Runs, reported: Mask) -> tuple[Floats, Floats]:
     longest = np.zeros(elements, np.intp)
     np.maximum.at(longest, gaps.row, lengths)
     count = np.bincount(gaps.row, minlength=elements) - (longest > 0)
-    periods = np.bincount(gaps.row, lengths, minlength=elements) - longest
+    continued = np.bincount(gaps.row, lengths > 1, minlength=elements) - (longest > 1)
     starts = (count + 1) / (reported.sum(axis=1) + 2)
-    goes_on = (periods - count + 0.5) / (periods + 5)
+    goes_on = (continued + 0.5) / (count + 10)
     return starts.astype(np.float32), goes_on.astype(np.float32)

@@ -24,7 +24,8 @@ from kpiwatch.panel.arrays import Floats, Indices
 from kpiwatch.panel.calendar import Calendar
 
 _BEYOND_A_GAP = 3  # periods by which a silence must outlast a collection gap to be its own
-_SHORTFALL = Symptom.LOSS.bit | Symptom.UNEXPLAINED.bit
+_NOISE_PERIODS = 2  # for which an element may have been a little short anyway
+_NO_SHORTFALL = Symptom.DOWN.bit | Symptom.SILENT.bit | Symptom.QUALITY.bit
 
 
 def list_incidents(
@@ -42,7 +43,7 @@ def list_incidents(
     movements = find_movements(stretches, topology, findings.kpis, grid, calendar)
     episodes = find_episodes(stretches, thresholds, movements, grid)
 
-    describer, maintenance = Describer(findings, stretches), Maintenance(windows, grid)
+    describer, maintenance = Describer(findings, stretches, episodes), Maintenance(windows, grid)
     listed = []
     for group in group_episodes(episodes, topology, grid):
         spans = ((topology.names[each.element], each.start, each.stop) for each in group.episodes)
@@ -73,9 +74,8 @@ def _not_due_to(faults: Sequence[CollectionFault], stretches: Stretches, periods
     for fault in faults:
         in_a_gap[fault.start : fault.stop] |= fault.cause is Cause.NO_ROWS
         if fault.cause is Cause.UNFINISHED_PERIOD:
-            blamed |= (stretches.start == fault.start) & (
-                stretches.symptoms | _SHORTFALL == _SHORTFALL
-            )
+            last = stretches.start >= fault.start - _NOISE_PERIODS
+            blamed |= last & (stretches.symptoms & _NO_SHORTFALL == 0)
     so_far = np.concatenate([[0], in_a_gap.cumsum()])
     inside = so_far[stretches.stop] - so_far[stretches.start]
     outside = stretches.stop - stretches.start - inside

@@ -15,8 +15,7 @@ from kpiwatch.panel.statistics import compiled
 
 _FIRST_POOLED = int(POOLED[0])
 _SYMPTOMS = len(POOLED)
-_SIZE_KNEE = 4.0  # sigmas beyond which one KPI adds less and less, as under a heavy tail
-_JUMP_KNEE = 7.0
+_KNEE = 7.0  # sigmas beyond which one KPI adds less and less, as under a heavy tail
 _SIZE_WEIGHT = 0.25
 _MEMORY_PERIODS = 2.0
 _LINGER = 4.0  # the score may exceed the evidence of its own period by this factor at most
@@ -112,23 +111,25 @@ def _sum_evidence(
                 if sides[kpi, side] == HARMLESS:
                     continue
                 sign = np.float32(2 * side - 1)
-                per_size, per_jump = sign / size_unit[element, kpi], sign / jump_unit[element, kpi]
+                per_size, per_jump = 1 / size_unit[element, kpi], 1 / jump_unit[element, kpi]
                 carry = persistence[element, kpi]
                 sizes = total[element, 0, sides[kpi, side] - _FIRST_POOLED]
                 jumps = total[element, 1, sides[kpi, side] - _FIRST_POOLED]
                 for time in range(periods):
-                    size = now[time] * per_size
-                    jump = (now[time] - carry * before[time]) * per_jump
-                    sizes[time] += _evidence(size, _SIZE_KNEE)
-                    jumps[time] += _evidence(size if np.isnan(jump) else jump, _JUMP_KNEE)
+                    # Coming back from the other side is recovery, and no jump.
+                    foretold = carry * sign * before[time] if sign * before[time] > 0 else 0
+                    size = sign * now[time] * per_size
+                    jump = (sign * now[time] - np.float32(foretold)) * per_jump
+                    sizes[time] += _evidence(size)
+                    jumps[time] += _evidence(size if np.isnan(before[time]) else jump)
     return total
 
 
 @compiled
-def _evidence(sigmas: float, knee: float) -> float:
+def _evidence(sigmas: float) -> float:
     """The square of a positive residual, growing only linearly beyond the knee."""
     square = sigmas * sigmas if sigmas > 0 else np.float32(0)
-    return square / np.sqrt(np.float32(1) + square * np.float32(1 / knee**2))  # type: ignore[no-any-return]
+    return square / np.sqrt(np.float32(1) + square * np.float32(1 / _KNEE**2))  # type: ignore[no-any-return]
 
 
 @compiled

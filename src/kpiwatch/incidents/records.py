@@ -31,6 +31,7 @@ class KpiEvidence:
     actual: float
     expected: float
     deviation: float
+    attempts: float | None = None  # the mean of its denominator
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
-"""Turns "this many false incidents a day" into a threshold per symptom, without labels.
+"""Turns "this many false incidents a day" into thresholds, without labels.
 
-The peaks of held-out scores are counted over the whole fleet, and their tail is taken to be
-exponential. Its slope comes from the lower peaks alone: the high ones are the real faults.
-A larger fleet has more peaks, so its thresholds rise and its false incidents do not.
+The spells in which held-out scores become notable are counted over the whole fleet, and their
+tail is taken to be exponential. A larger fleet has more of them, so its thresholds rise and its
+false incidents do not.
+
+The slope of the peaks' tail is read from the low peaks of brief spells, as the rest holds the
+real faults. The slope for lasting spells is fixed: noise does not stay for hours, so a network
+with more of those than this allows has real events, and they should be listed.
 """
 
 from dataclasses import dataclass
@@ -10,55 +14,74 @@ from dataclasses import dataclass
 import numpy as np
 
 from kpiwatch.incidents.findings import Findings
-from kpiwatch.incidents.stretches import GAP_PERIODS, NOTABLE_SCORE, Stretches
+from kpiwatch.incidents.stretches import NOTABLE_SCORE
 from kpiwatch.incidents.symptoms import POOLED, Symptom
-from kpiwatch.panel import DAY
+from kpiwatch.panel import DAY, HOUR
 from kpiwatch.panel.arrays import Floats
 
-_LEAST_THRESHOLD = 4.5
+_LEAST_THRESHOLD = 5.5
 _DOWN_THRESHOLD = 6.0
-_PLAINLY_REAL = 10.0  # a peak this high says nothing about noise
+_PLAINLY_REAL = 10.0  # a spell this strong says nothing about noise
+_BRIEF_SECONDS = 2 * HOUR
 _LOW_PEAKS = 0.4
+_USUAL_SLOPE = 0.5
 _PRIOR_PEAKS = 10
-_PRIOR_SLOPE = 0.5
 
 
 @dataclass(frozen=True)
-class NoiseTail:
-    """Per pooled symptom: the fleet's notable peaks a day, and their mean excess."""
+class Tail:
+    """So many spells a day are notable, and exceed that mark by `slope` on average."""
 
-    peaks_per_day: tuple[float, ...]
-    mean_excess: tuple[float, ...]
+    per_day: float
+    slope: float
+
+    def threshold(self, false_per_day: float) -> float:
+        reach = self.slope * np.log(self.per_day / false_per_day)
+        return float(max(NOTABLE_SCORE + reach, _LEAST_THRESHOLD))
+
+
+@dataclass(frozen=True)
+class FleetNoise:
+    """A pair of tails for each pooled symptom."""
+
+    peaks: tuple[Tail, ...]
+    lasting: tuple[Tail, ...]
     rows_per_day: float
 
     def thresholds(self, false_incidents_per_day: float) -> Floats:
-        """The score that opens an incident, by symptom."""
-        budget = false_incidents_per_day / (len(POOLED) + 1)
-        excess = np.array(self.mean_excess) * np.log(np.array(self.peaks_per_day) / budget)
-        silence = np.log10(self.rows_per_day / budget)  # its score is a probability already
-        pooled = np.maximum(NOTABLE_SCORE + excess, _LEAST_THRESHOLD)
-        return np.array([_DOWN_THRESHOLD, silence, *pooled], np.float32)
+        """What opens an incident, as [peak or lasting, symptom]."""
+        share = false_incidents_per_day / (len(POOLED) + 1)
+        silence = np.log10(self.rows_per_day / share)  # its score is a probability already
+        return np.array(
+            [
+                [_DOWN_THRESHOLD, max(silence, 1), *(tail.threshold(share) for tail in tails)]
+                for tails in (self.peaks, self.lasting)
+            ],
+            np.float32,
+        )
 
 
-def fit_noise_tail(history: Findings) -> NoiseTail:
-    stretches, elements, grid = history.stretches(), len(history.score), history.grid
+def measure_noise(history: Findings) -> FleetNoise:
+    stretches, grid = history.stretches(), history.grid
     days = grid.periods * grid.step_seconds / DAY
-    rates, means = [], []
+    peaks, lasting = [], []
     for symptom in POOLED:
-        peaks = _peaks(stretches, symptom)
-        excess = peaks[(peaks >= NOTABLE_SCORE) & (peaks < _PLAINLY_REAL)] - NOTABLE_SCORE
-        seen = np.quantile(excess, _LOW_PEAKS) / -np.log1p(-_LOW_PEAKS) if len(excess) else 0
-        weight = len(excess) / (len(excess) + _PRIOR_PEAKS)
-        means.append(float(weight * seen + (1 - weight) * _PRIOR_SLOPE))
-        rates.append((len(excess) + 1) / days)
-    return NoiseTail(tuple(rates), tuple(means), elements * DAY / grid.step_seconds)
+        showing = stretches.take(stretches.show(symptom) & ~stretches.show(Symptom.DOWN))
+        first = showing.bursts()
+        strength = showing.strength(first)[:, :, symptom]
+        periods = np.add.reduceat(showing.stop - showing.start, first)
+        brief = _excesses(strength[periods <= max(2, grid.periods_in(_BRIEF_SECONDS)), 0])
+        peaks.append(Tail((len(brief) + 1) / days, _slope(brief)))
+        lasting.append(Tail((len(_excesses(strength[:, 1])) + 1) / days, _USUAL_SLOPE))
+    rows_per_day = len(history.score) * DAY / grid.step_seconds
+    return FleetNoise(tuple(peaks), tuple(lasting), rows_per_day)
 
 
-def _peaks(stretches: Stretches, symptom: Symptom) -> Floats:
-    """One peak per burst, so that a long fault counts once."""
-    rows = np.flatnonzero(stretches.show(symptom))
-    if len(rows) == 0:
-        return np.zeros(0, np.float32)
-    apart = stretches.start[rows[1:]] - stretches.stop[rows[:-1]] > GAP_PERIODS
-    begins = np.flatnonzero(np.r_[True, apart | (np.diff(stretches.element[rows]) != 0)])
-    return np.maximum.reduceat(stretches.score[rows, symptom], begins)
+def _excesses(strength: Floats) -> Floats:
+    return strength[(strength >= NOTABLE_SCORE) & (strength < _PLAINLY_REAL)] - NOTABLE_SCORE
+
+
+def _slope(excesses: Floats) -> float:
+    """From a low quantile, and close to the usual slope where there are few peaks to go by."""
+    seen = np.quantile(excesses, _LOW_PEAKS) / -np.log1p(-_LOW_PEAKS) if len(excesses) else 0
+    return float(np.average([seen, _USUAL_SLOPE], weights=[len(excesses), _PRIOR_PEAKS]))

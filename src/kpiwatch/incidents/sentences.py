@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kpiwatch.incidents.collection import Cause, CollectionFault
 from kpiwatch.incidents.records import Impact, Kind, KpiEvidence
 from kpiwatch.panel import DAY, HOUR, Kpi
+from kpiwatch.settings import Role
 
 
 def incident_sentence(
@@ -22,7 +23,7 @@ def incident_sentence(
         Kind.DEGRADATION: f"{scope} degraded for {lasted}",
         Kind.SILENT: f"{scope} sent no data for {lasted}",
         Kind.SHIFT: f"{scope} at a new level for {lasted}",
-        Kind.DEMAND: f"Demand moved at {scope} for {lasted} while quality held",
+        Kind.DEMAND: f"Demand moved at {scope} for {lasted}",
     }[kind]
     facts = [_comparison(each, kpis[each.kpi]) for each in evidence[:1]]
     if kind is not Kind.DEMAND:
@@ -67,6 +68,10 @@ def number(value: float, kpi: Kpi | None = None) -> str:
 
 
 def _comparison(evidence: KpiEvidence, kpi: Kpi) -> str:
+    if kpi.role is Role.SUCCESS_COUNT and evidence.attempts:
+        share = Kpi(kpi.name, full_scale=evidence.attempts)
+        actual, expected = number(evidence.actual, share), number(evidence.expected, share)
+        return f"{kpi.name} was {actual} of attempts against {expected} expected"
     actual, expected = number(evidence.actual, kpi), number(evidence.expected, kpi)
     return f"{kpi.name} was {actual} against {expected} expected"
 

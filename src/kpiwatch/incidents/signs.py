@@ -10,6 +10,7 @@ from kpiwatch.incidents.symptoms import (
     Symptom,
     columns_with,
     demand_columns,
+    tells_quality,
     traffic_columns,
 )
 from kpiwatch.panel import Panel
@@ -20,7 +21,7 @@ from kpiwatch.settings import Role
 _SHOWS_SIGMAS = 2.5
 _LINGERS_SIGMAS = 1.5  # enough while the score is still high
 _LINGERS_SCORE = 3.5
-_SURGE_WEIGHT = 0.75  # more traffic is rarely worth a look
+_ASIDE_WEIGHT = 0.75
 _NOTHING = 0.001  # of the expected traffic
 _TRICKLE = 0.02  # of the traffic that the users still present would make
 _DOWN_SIGMAS = 2.5
@@ -37,6 +38,7 @@ class Signs:
     shows: Mask
     size: Floats
     score: Floats
+    may_be_asleep: Mask  # [element, time]: down, in the way that this element sleeps
 
     def overall(self, judged: Mask) -> Floats:
         """One score per [element, time]. An absent row has none."""
@@ -54,9 +56,13 @@ def read_signs(
         (pooled.size >= _LINGERS_SIGMAS) & (pooled.score >= _LINGERS_SCORE)
     )
     score = np.concatenate([plain, pooled.score], axis=1, dtype=np.float32)
-    score[:, Symptom.SURGE] *= _SURGE_WEIGHT
     size = np.concatenate([plain, pooled.size], axis=1, dtype=np.float32)
-    return Signs(np.concatenate([plain > 0, shows], axis=1), size, score)
+    # More traffic is rarely worth a look, and nor is an unknown counter while the known ones hold.
+    asides = [Symptom.SURGE, Symptom.UNEXPLAINED] if tells_quality(panel.kpis) else [Symptom.SURGE]
+    for evidence in (size, score):
+        evidence[:, asides] *= _ASIDE_WEIGHT
+    shows = np.concatenate([plain > 0, shows], axis=1)
+    return Signs(shows, size, score, (down > 0) & presence.sleeps_on_demand)
 
 
 def _down(panel: Panel, expected: Floats, sigmas: Floats) -> Floats:
@@ -68,7 +74,7 @@ def _down(panel: Panel, expected: Floats, sigmas: Floats) -> Floats:
 
     if traffic := traffic_columns(panel.kpis):
         deficit = np.fmax.reduce(-sigmas[:, traffic], axis=1)
-        element, time = np.nonzero(deficit >= _DOWN_SIGMAS)
+        element, time = np.nonzero(deficit >= 1)
         left = ratio(panel.values[element, time], expected[element, :, time])
         load = [column for column in demand_columns(panel.kpis) if column not in traffic]
         users_left = np.minimum(or_else(mean(left[:, load]), 1), 1)
@@ -77,5 +83,6 @@ def _down(panel: Panel, expected: Floats, sigmas: Floats) -> Floats:
             _NOTHING, _TRICKLE * users_left
         )
         at = element[gone], time[gone]
-        evidence[at] = np.maximum(evidence[at], deficit[at])
+        clearest = np.fmax.reduce(-sigmas[at[0], :, at[1]][:, traffic + load], axis=1)
+        evidence[at] = np.maximum(evidence[at], clearest)
     return np.where(evidence >= _DOWN_SIGMAS, _DOWN_WEIGHT * evidence, 0)

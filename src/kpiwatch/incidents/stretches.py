@@ -11,15 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.incidents.signs import Signs
-from kpiwatch.incidents.symptoms import Symptom
-from kpiwatch.panel import Panel
+from kpiwatch.incidents.symptoms import POOLED, Symptom
+from kpiwatch.panel import HOUR, Panel
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.statistics import or_else
 from kpiwatch.settings import Role
 
 NOTABLE_SCORE = 3.5  # no sensitivity asks for less
 GAP_PERIODS = 3  # stretches no further apart than this belong together
+# Two more bits beside a stretch's symptoms. The second parts a fault from the noise next to it.
+MAY_BE_ASLEEP = 1 << len(Symptom)
+_PRONOUNCED = MAY_BE_ASLEEP << 1
+PRONOUNCED_SIGMAS = 5.0
 _ALWAYS_NOTABLE = Symptom.DOWN.bit | Symptom.SILENT.bit
+
+
+_BORNE_SIGMAS = 2.5  # only what lies above this builds up
+_MOST_SIGMAS = 8.0  # so that a spike, however high, is not lasting
+_LASTING_WEIGHT = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,10 @@ class Sums(Rows):
     failures: Floats  # in excess of the expected; 0 where a KPI cannot tell
     missed: Floats  # what was expected in the periods without a value
 
+    def summed(self, first: Indices) -> "Sums":
+        """The sums over the spells that begin at these rows."""
+        return Sums(**{name: np.add.reduceat(a, first) for name, a in self.to_arrays().items()})
+
 
 @dataclass(frozen=True, eq=False)
 class Stretches(Rows):
@@ -43,7 +56,8 @@ class Stretches(Rows):
     stop: Indices
     symptoms: NDArray[np.uint8]  # bits
     score: Floats  # [stretch, symptom]: the highest; 0 for a symptom that does not show
-    size: Floats
+    size: Floats  # [stretch, symptom]: the mean
+    hours: Floats  # a period longer than an hour is one observation still, and counts as one
     sums: Sums
 
     def __len__(self) -> int:
@@ -55,25 +69,43 @@ class Stretches(Rows):
     def show_any(self, rows: list[int], symptom: Symptom) -> bool:
         return bool((self.symptoms[rows] & symptom.bit).any())
 
+    def strength(self, first: Indices) -> Floats:
+        """The case for the spells that begin at these rows, as [spell, peak or lasting, symptom].
+
+        A spike can be high, and so can a fault. Only a fault can stay, which is what the second
+        measure rewards: the root of the sigma-hours that have built up.
+        """
+        above = np.clip(self.size, _BORNE_SIGMAS, _MOST_SIGMAS) - _BORNE_SIGMAS
+        lasting = _LASTING_WEIGHT * np.sqrt(np.add.reduceat(above * self.hours[:, None], first))
+        lasting[:, Symptom.SILENT] = 0
+        return np.stack([np.maximum.reduceat(self.score, first), lasting], axis=1)
+
+    def bursts(self) -> Indices:
+        """The first row of each series of stretches that lie close together."""
+        return np.flatnonzero(self._begins(GAP_PERIODS))
+
     def joined_up(self) -> "Stretches":
         """Sorted, with each stretch that continues the one before merged into it."""
         rows = self.take(np.lexsort((self.start, self.element)))
         first = np.flatnonzero(rows._begins(0) | (np.diff(rows.symptoms, prepend=0) != 0))
         if len(first) == len(rows):
             return rows
+        hours = np.add.reduceat(rows.hours, first)
         return replace(
             rows.take(first),
             stop=np.maximum.reduceat(rows.stop, first),
             score=np.maximum.reduceat(rows.score, first),
-            size=np.maximum.reduceat(rows.size, first),
-            sums=Sums.join([rows.sums], lambda parts: np.add.reduceat(parts[0], first)),
+            size=np.add.reduceat(rows.size * rows.hours[:, None], first) / hours[:, None],
+            hours=hours,
+            sums=rows.sums.summed(first),
         )
 
     def notable(self, keep: Mask | bool = False) -> "Stretches":
         """Only the stretches that lie close to a high score, or to one to `keep`."""
-        burst = np.cumsum(self._begins(GAP_PERIODS)) - 1
-        high = (self.score.max(axis=1) >= NOTABLE_SCORE) | (self.symptoms & _ALWAYS_NOTABLE != 0)
-        return self.take(np.bincount(burst, high | keep)[burst] > 0)
+        first = self.bursts()
+        kept = np.logical_or.reduceat(keep | (self.symptoms & _ALWAYS_NOTABLE != 0), first)
+        kept |= self.strength(first).max(axis=(1, 2)) >= NOTABLE_SCORE
+        return self.take(np.repeat(kept, np.diff(first, append=len(self))))
 
     def _begins(self, gap: int) -> Mask:
         begins = np.ones(len(self), np.bool_)
@@ -88,6 +120,8 @@ def find_stretches(
     bits = np.packbits(signs.shows, axis=1, bitorder="little")[:, 0]
     element, time = np.nonzero(bits)
     shown = np.s_[element, :, time]
+    marks = signs.may_be_asleep[element, time] * MAY_BE_ASLEEP
+    marks += (signs.size[shown][:, POOLED].max(axis=1) >= PRONOUNCED_SIGMAS) * _PRONOUNCED
     actual, wanted = panel.values[element, time], expected[shown]
     judged = ~np.isnan(sigmas[shown])
 
@@ -98,9 +132,10 @@ def find_stretches(
         element=rows[element],
         start=first_period + time,
         stop=first_period + time + 1,
-        symptoms=bits[element, time],
+        symptoms=bits[element, time] | marks.astype(np.uint8),
         score=np.where(signs.shows[shown], signs.score[shown], 0),
         size=np.where(signs.shows[shown], signs.size[shown], 0),
+        hours=np.full(len(time), min(1, panel.grid.step_seconds / HOUR), np.float32),
         sums=Sums(
             judged=judged.astype(np.float32),
             actual=where_judged(actual),
@@ -124,7 +159,9 @@ def _excess_failures(panel: Panel, actual: Floats, expected: Floats) -> Floats:
             excess[:, column] = rise
         elif kpi.role is Role.SUCCESS_COUNT:
             excess[:, column] = -rise
-        elif kpi.full_scale and kpi.denominator in names and kpi.denominator_is_exact:
+        elif kpi.full_scale and kpi.exact_denominator in names:
             failing = rise if kpi.role is Role.FAILURE_RATIO else -rise
-            excess[:, column] = failing / kpi.full_scale * actual[:, names.index(kpi.denominator)]
+            excess[:, column] = (
+                failing / kpi.full_scale * actual[:, names.index(kpi.exact_denominator)]
+            )
     return or_else(excess, 0)

@@ -36,7 +36,7 @@ def symptoms_by_side(kpis: Sequence[Kpi]) -> Indices:
 
 
 def _sides(kpi: Kpi) -> tuple[int, int]:
-    if measures_demand(kpi):
+    if kpi.measures_demand:
         return Symptom.LOSS, Symptom.SURGE
     if kpi.bad_direction is Direction.LOW:
         return Symptom.QUALITY, HARMLESS
@@ -46,8 +46,9 @@ def _sides(kpi: Kpi) -> tuple[int, int]:
     return either, either
 
 
-def measures_demand(kpi: Kpi) -> bool:
-    return kpi.role in (Role.TRAFFIC, Role.LOAD) and kpi.bad_direction is not Direction.HIGH
+def tells_quality(kpis: Sequence[Kpi]) -> bool:
+    """Whether there is any KPI by which quality can be said to hold."""
+    return bool((symptoms_by_side(kpis) == Symptom.QUALITY).any())
 
 
 def columns_with(kpis: Sequence[Kpi], *roles: Role) -> list[int]:
@@ -55,7 +56,7 @@ def columns_with(kpis: Sequence[Kpi], *roles: Role) -> list[int]:
 
 
 def demand_columns(kpis: Sequence[Kpi]) -> list[int]:
-    return [column for column, kpi in enumerate(kpis) if measures_demand(kpi)]
+    return [column for column, kpi in enumerate(kpis) if kpi.measures_demand]
 
 
 def traffic_columns(kpis: Sequence[Kpi]) -> list[int]:

@@ -47,6 +47,10 @@ class Calendar:
         flat = folded.reshape(*folded.shape[:-2], self.days * self.slots_per_day)
         return flat.take(self.day * self.slots_per_day + self.slot, axis=-1)
 
+    def look_up(self, by_kind: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Unfold [..., kind of day, slot] into [..., time]."""
+        return self.by_period(by_kind[..., self.kind_of_day, :])
+
 
 @lru_cache(maxsize=8)  # every block of a run asks for the same one
 def local_calendar(grid: TimeGrid, country: str | None = None) -> Calendar:

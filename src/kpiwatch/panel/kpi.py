@@ -31,3 +31,12 @@ class Kpi:
             return self.denominator is not None
         ratios = (Role.SUCCESS_RATIO, Role.FAILURE_RATIO, Role.AVAILABILITY)
         return self.role in ratios and self.full_scale is not None
+
+    @property
+    def exact_denominator(self) -> str | None:
+        return self.denominator if self.denominator_is_exact else None
+
+    @property
+    def measures_demand(self) -> bool:
+        """Whether it tells how much the users asked for or got, rather than how well."""
+        return self.role in (Role.TRAFFIC, Role.LOAD) and self.bad_direction is not Direction.HIGH

@@ -8,11 +8,13 @@ import numpy as np
 
 from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.symptoms import main_traffic_column
-from kpiwatch.panel import BLOCK_POINTS, DAY, TimeGrid
-from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel import BLOCK_POINTS, DAY, Panel
+from kpiwatch.panel.arrays import Floats, Indices
+from kpiwatch.panel.statistics import ratio
 from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Chart
+from kpiwatch.settings import Role
 
 BAND_SIGMAS = 3.0
 _MOST_INCIDENTS = 300
@@ -48,17 +50,8 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
         skipped = panel.grid.periods - curves.shape[-1]
         curves = np.pad(curves, [(0, 0)] * 3 + [(skipped, 0)], constant_values=np.nan)
         return [
-            (
-                want,
-                Chart(
-                    name,
-                    panel.kpis[want.column].name,
-                    panel.grid.edges[want.periods],
-                    panel.values[at, want.periods, want.column].copy(),
-                    *curves[:, at, want.column, want.periods].copy(),
-                ),
-            )
-            for at, (row, name) in enumerate(zip(rows, panel.element_names, strict=True))
+            (want, _chart(panel, at, want, curves[:, at, want.column, want.periods]))
+            for at, row in enumerate(rows)
             for want in wanted[row]
         ]
 
@@ -70,6 +63,16 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
     for want, chart in sorted(drawn, key=lambda pair: pair[0].place):
         charts[want.incident] = (*charts.get(want.incident, ()), chart)
     return charts
+
+
+def _chart(panel: Panel, row: int, want: _Wanted, curves: Floats) -> Chart:
+    """Successes are drawn as a share of the attempts, beside which their shortfall is invisible."""
+    kpi, values = panel.kpis[want.column], panel.values[row, want.periods]
+    title, lines = kpi.name, np.vstack([values[:, want.column], curves])
+    if kpi.role is Role.SUCCESS_COUNT and kpi.denominator:
+        attempts = values[:, [each.name for each in panel.kpis].index(kpi.denominator)]
+        title, lines = f"{kpi.name}, % of attempts", 100 * ratio(lines, attempts)
+    return Chart(panel.element_names[row], title, panel.grid.edges[want.periods], *lines)
 
 
 def _series_of(placed: Placed, plan: Plan) -> Iterator[tuple[int, int]]:
@@ -86,7 +89,7 @@ def _series_of(placed: Placed, plan: Plan) -> Iterator[tuple[int, int]]:
 
 def _around(placed: Placed, plan: Plan) -> slice:
     """The incident with enough before it to see what is normal, in periods of the whole input."""
-    grid: TimeGrid = plan.source.grid
+    grid = plan.source.grid
     start, stop = plan.judge_from + placed.start.min(), plan.judge_from + placed.stop.max()
     before = max(min(3 * grid.periods_in(DAY), 400), 21, (stop - start) // 2)
     return slice(max(0, start - before), min(grid.periods, stop + before // 2))

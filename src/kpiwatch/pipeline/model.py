@@ -14,7 +14,7 @@ from kpiwatch.detectors import create_detector
 from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.incidents.repeats import Occurrence
-from kpiwatch.incidents.sensitivity import NoiseTail
+from kpiwatch.incidents.sensitivity import FleetNoise
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.settings import SeasonalSettings, Settings
@@ -37,7 +37,7 @@ class Manifest(_Version):
     seasonal: SeasonalSettings
     history: TimeGrid
     kpis: tuple[Kpi, ...]
-    noise: NoiseTail
+    noise: FleetNoise
     occurrences: tuple[Occurrence, ...]
     blocks: tuple[tuple[str, ...], ...]
 

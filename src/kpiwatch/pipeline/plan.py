@@ -83,7 +83,7 @@ class Plan:
         return Outcome(panel, history, judged, known)
 
     def _caught_up(self, model: Model, panel: Panel) -> Knowledge:
-        """The saved state, carried through any data between the model's end and the first judged."""
+        """The saved state, carried through any data that comes before the judged periods."""
         known = model.knowledge_of(panel.element_names)
         end = model.manifest.history.end
         if self.grid.start < end:  # judged over again, so what had just happened does not apply
@@ -164,8 +164,6 @@ def _plan(
     judge_from: int,
     model: Model | None,
 ) -> Plan:
-    for name in settings.detectors:
-        create_detector(name, settings)  # refuses a name that it does not know
     _check_accepted(source, settings)
     windows = NO_WINDOWS
     if settings.maintenance:

@@ -51,7 +51,6 @@ class Result:
     kpis: tuple[Kpi, ...] = field(repr=False)
     detectors: tuple[str, ...]
     false_incidents_per_day: float
-    threshold: float
     priority: NDArray[np.int64] = field(repr=False)
     alarms: NDArray[np.int64] = field(repr=False)
     maintenance: tuple[tuple[int, int], ...] = field(repr=False)  # start and end instants

@@ -12,7 +12,7 @@ from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.listing import list_incidents
 from kpiwatch.incidents.records import ChronicProblem, Problem
 from kpiwatch.incidents.repeats import WITHIN_SECONDS, Occurrence, fold_repeats, occurrences_in
-from kpiwatch.incidents.sensitivity import NoiseTail, fit_noise_tail
+from kpiwatch.incidents.sensitivity import FleetNoise, measure_noise
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.pipeline.charts import draw_charts
@@ -49,7 +49,7 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
     if plan.model is not None:
         noise, past = plan.model.manifest.noise, plan.model.manifest.occurrences
     elif surveyed.history is None or surveyed.history is findings:
-        noise = fit_noise_tail(findings)
+        noise = measure_noise(findings)
     else:
         noise, past = _lessons(plan, surveyed.history)
     listed = _incidents(plan, findings, noise, plan.new_units)
@@ -66,7 +66,6 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
         kpis=plan.kpis,
         detectors=(plan.detector,),
         false_incidents_per_day=plan.settings.false_incidents_per_day,
-        threshold=float(noise.thresholds(plan.settings.false_incidents_per_day)[2:].min()),
         priority=findings.tally.priority.astype(np.int64),
         alarms=findings.tally.alarms.astype(np.int64),
         maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
@@ -76,9 +75,9 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
     )
 
 
-def _lessons(plan: Plan, history: Findings) -> tuple[NoiseTail, list[Occurrence]]:
+def _lessons(plan: Plan, history: Findings) -> tuple[FleetNoise, list[Occurrence]]:
     """What the history teaches about the whole fleet: its noise, and what has lately recurred."""
-    noise, names, grid = fit_noise_tail(history), history.topology.names, history.grid
+    noise, names, grid = measure_noise(history), history.topology.names, history.grid
     return noise, [
         occurrence
         for placed in _incidents(plan, history, noise)
@@ -88,7 +87,7 @@ def _lessons(plan: Plan, history: Findings) -> tuple[NoiseTail, list[Occurrence]
 
 
 def _incidents(
-    plan: Plan, findings: Findings, noise: NoiseTail, new_units: Sequence[CollectionFault] = ()
+    plan: Plan, findings: Findings, noise: FleetNoise, new_units: Sequence[CollectionFault] = ()
 ) -> list[Placed]:
     thresholds = noise.thresholds(plan.settings.false_incidents_per_day)
     calendar = local_calendar(findings.grid, plan.settings.country)

@@ -51,7 +51,6 @@ def _run(result: Result) -> dict[str, Any]:
         "sites": elements["site"].drop_nulls().n_unique() if "site" in elements else 0,
         "detectors": result.detectors,
         "false_incidents_per_day": plain(result.false_incidents_per_day),
-        "threshold": plain(result.threshold),
         "severities": {severity: severities[severity] for severity in Severity},
     }
 

@@ -1,4 +1,4 @@
-"""Puts scale, profile and level together, one KPI at a time."""
+"""Puts scale, profile and level together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ import numpy as np
 from kpiwatch.detectors.contract import Evidence, Fit, Needs
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.detectors.seasonal.forecast import Forecast
-from kpiwatch.detectors.seasonal.level import Level, Pace, follow_level
+from kpiwatch.detectors.seasonal.level import Level, Pace, Series, follow_level
 from kpiwatch.detectors.seasonal.profile import Profile, learn_profile
 from kpiwatch.detectors.seasonal.scale import Scale, learn_scale
 from kpiwatch.panel import DAY, Panel
-from kpiwatch.panel.arrays import Floats, Rows
-from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.calendar import Calendar, local_calendar
 from kpiwatch.panel.quantity import Quantity, quantity_of
 from kpiwatch.settings import Direction, Role, Settings
 
@@ -30,6 +30,29 @@ class SeasonalModel(Rows):
 
     scale: Scale
     profile: Profile
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One KPI of a panel beside its profile. Arrays are [element, time], on the even scale."""
+
+    quantity: Quantity
+    model: SeasonalModel
+    even: Floats
+    shape: Floats
+
+    @property
+    def harmful_sign(self) -> int:
+        return self.quantity.sign * _SIGN[self.quantity.kpi.bad_direction]
+
+    def familiar_days(self) -> Mask:
+        """[element, kind of day]. Quality is the same on any day, and demand is not."""
+        return self.model.profile.knows_kind | (self.quantity.kpi.role not in _FOLLOWS_DEMAND)
+
+    def noise(self, calendar: Calendar) -> Floats:
+        by_kind = self.model.profile.noise[:, calendar.is_day_off.astype(np.intp)]
+        by_kind[~self.familiar_days()] *= _UNKNOWN_DAY_NOISE
+        return calendar.look_up(by_kind)
 
 
 class Seasonal:
@@ -48,19 +71,21 @@ class Seasonal:
     def fit(
         self, history: Panel, directives: Directives = NO_DIRECTIVES
     ) -> Fit[SeasonalModel, Level]:
-        run = _Run(history, directives, self._settings)
-        models = []
+        calendar = local_calendar(history.grid, self._settings.country)
+        learnable = directives.learnable(history)
+        models, first_levels, parts = [], [], []
         for column in range(len(history.kpis)):
             quantity = quantity_of(history, column)
-            scale = learn_scale(quantity, run.learnable)
+            scale = learn_scale(quantity, learnable)
             even = scale.even(quantity.observed)
-            lessons = np.where(run.learnable, even, np.nan)
+            lessons = np.where(learnable, even, np.nan)
             lessons[(~np.isnan(lessons)).sum(axis=1) < self.needs.history_periods] = np.nan
-            learned = learn_profile(run.calendar.by_day(lessons), run.calendar, scale.least_noise)
+            learned = learn_profile(calendar.by_day(lessons), calendar, scale.least_noise)
             models.append(SeasonalModel(scale, learned.profile))
-            shape = run.calendar.by_period(learned.held_out)
-            run.judge(quantity, even, models[-1], shape, Level.starting_at(learned.first_level))
-        evidence, state = run.outcome()
+            first_levels.append(learned.first_level)
+            parts.append(_Part(quantity, models[-1], even, calendar.by_period(learned.held_out)))
+        start = Level.starting_at(_by_kpi(first_levels))
+        evidence, state = self._judge(parts, start, history, directives)
         return Fit(SeasonalModel.join(models, _by_kpi), state, evidence)
 
     def score(
@@ -70,57 +95,37 @@ class Seasonal:
         chunk: Panel,
         directives: Directives = NO_DIRECTIVES,
     ) -> tuple[Evidence, Level]:
-        run = _Run(chunk, directives, self._settings)
+        calendar = local_calendar(chunk.grid, self._settings.country)
+        parts = []
         for column in range(len(chunk.kpis)):
             quantity, own = quantity_of(chunk, column), model.take(np.s_[:, column])
-            even, shape = own.scale.even(quantity.observed), run.look_up(own.profile.shape)
-            run.judge(quantity, even, own, shape, state.take(np.s_[:, column]))
-        return run.outcome()
+            shape = calendar.look_up(own.profile.shape)
+            parts.append(_Part(quantity, own, own.scale.even(quantity.observed), shape))
+        return self._judge(parts, state, chunk, directives)
 
-
-class _Run:
-    """One pass over a panel's KPIs, in order: the part that fitting and scoring share."""
-
-    def __init__(self, panel: Panel, directives: Directives, settings: Settings) -> None:
-        self.calendar = local_calendar(panel.grid, settings.country)
-        self.learnable = directives.learnable(panel)
-        self._new_baselines = directives.new_baselines(panel)
-        self._pace = Pace.on(panel.grid, settings.seasonal.level_half_life_days)
-        self._expected = np.empty(self._new_baselines.shape, np.float32)
-        self._residual = np.empty_like(self._expected)
-        self._forecasts: list[Forecast] = []
-        self._states: list[Level] = []
-
-    def look_up(self, by_kind: Floats) -> Floats:
-        """[element, kind of day, slot] to [element, time]."""
-        return self.calendar.by_period(by_kind[:, self.calendar.kind_of_day])
-
-    def judge(
-        self, quantity: Quantity, even: Floats, model: SeasonalModel, shape: Floats, state: Level
-    ) -> None:
-        column = len(self._forecasts)
-        noise_by_kind = model.profile.noise[:, self.calendar.is_day_off.astype(np.intp)]
-        if quantity.kpi.role in _FOLLOWS_DEMAND:
-            noise_by_kind[~model.profile.knows_kind] *= _UNKNOWN_DAY_NOISE
-        noise = self.look_up(noise_by_kind)
-        level, after = follow_level(
-            state,
-            even - shape,
-            noise,
-            self.learnable,
-            np.ascontiguousarray(self._new_baselines[:, column]),
-            quantity.sign * _SIGN[quantity.kpi.bad_direction],
-            self._pace,
+    def _judge(
+        self, parts: Sequence[_Part], state: Level, panel: Panel, directives: Directives
+    ) -> tuple[Evidence, Level]:
+        calendar = local_calendar(panel.grid, self._settings.country)
+        series = Series(
+            offsets=_by_kpi([part.even - part.shape for part in parts]),
+            noise=_by_kpi([part.noise(calendar) for part in parts]),
+            learnable=_by_kpi([part.familiar_days()[:, calendar.kind] for part in parts])
+            & directives.learnable(panel)[:, None],
+            new_baselines=directives.new_baselines(panel),
+            harmful_sign=np.array([part.harmful_sign for part in parts], np.intp),
+            measures_demand=np.array([kpi.measures_demand for kpi in panel.kpis]),
         )
-        forecast = Forecast(quantity, model.scale, shape + level, noise)
-        self._expected[:, column] = forecast.expected()
-        self._residual[:, column] = forecast.residual(even)
-        self._forecasts.append(forecast)
-        self._states.append(after)
-
-    def outcome(self) -> tuple[Evidence, Level]:
-        evidence = Evidence(self._expected, self._residual, partial(_value_at, self._forecasts))
-        return evidence, Level.join(self._states, _by_kpi)
+        pace = Pace.on(panel.grid, self._settings.seasonal.level_half_life_days)
+        level, after = follow_level(state, series, pace)
+        forecasts = [
+            Forecast(part.quantity, part.model.scale, part.shape + level[:, k], series.noise[:, k])
+            for k, part in enumerate(parts)
+        ]
+        expected = _by_kpi([forecast.expected() for forecast in forecasts])
+        pairs = zip(forecasts, parts, strict=True)
+        residual = _by_kpi([forecast.residual(part.even) for forecast, part in pairs])
+        return Evidence(expected, residual, partial(_value_at, forecasts)), after
 
 
 def _value_at(forecasts: Sequence[Forecast], residual: Floats) -> Floats:

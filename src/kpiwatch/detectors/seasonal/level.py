@@ -4,25 +4,26 @@ Holding still is what keeps a long fault from becoming the new normal, and its e
 an anomaly of its own.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from kpiwatch.panel import DAY, HOUR, TimeGrid
-from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.statistics import compiled
 
 ACCEPT_AFTER_SECONDS = 15 * DAY  # a day after a lasting change has been reported as a shift
 _LEARN_SIGMAS = 3.0
 _LEAVE_SIGMAS = 2.5
+_LEAVE_TOGETHER_SIGMAS = 2.0
 _RETURN_SIGMAS = 1.0
 _DRIFT_CLIP_SIGMAS = 6.0
 
 
 @dataclass(frozen=True, eq=False)
 class Level(Rows):
-    """The carried state, per element."""
+    """The carried state, [element, kpi]."""
 
     level: Floats
     drift: Floats  # the mean residual of the last few hours, in sigmas
@@ -36,10 +37,10 @@ class Level(Rows):
 
 
 class Pace(NamedTuple):
-    """The filter's time constants, in periods."""
+    """The filter's gains per period, and its durations in periods."""
 
-    level: float
-    drift: float
+    level_gain: float
+    drift_gain: float
     relearn: float
     accept: float
 
@@ -47,70 +48,69 @@ class Pace(NamedTuple):
     def on(cls, grid: TimeGrid, half_life_days: float) -> "Pace":
         step = grid.step_seconds
         return cls(
-            level=max(half_life_days * DAY / step / np.log(2), 6.0),
-            drift=max(3 * HOUR / step, 3.0),
+            level_gain=1 / max(half_life_days * DAY / step / np.log(2), 6.0),
+            drift_gain=1 / max(3 * HOUR / step, 3.0),
             relearn=max(DAY / step, 3.0),
             accept=ACCEPT_AFTER_SECONDS / step,
         )
 
 
-def follow_level(
-    state: Level,
-    offsets: Floats,
-    noise: Floats,
-    learnable: Mask,
-    new_baselines: Mask,
-    harmful_sign: int,
-    pace: Pace,
-) -> tuple[Floats, Level]:
-    """The level before each period, as [element, time], given the data less its profile.
+class Series(NamedTuple):
+    """What the filter runs over. The first four arrays are [element, kpi, time]."""
 
-    A lasting change is accepted unless its sign is `harmful_sign`; that takes an operator.
-    """
-    after = replace(state, **{name: array.copy() for name, array in state.to_arrays().items()})
+    offsets: Floats  # the data less its profile
+    noise: Floats
+    learnable: Mask
+    new_baselines: Mask
+    harmful_sign: Indices  # [kpi]: only an operator accepts a lasting change in this direction
+    measures_demand: Mask  # [kpi]
+
+
+def follow_level(state: Level, series: Series, pace: Pace) -> tuple[Floats, Level]:
+    """The level before each period, as [element, kpi, time], and the state after the last."""
+    after = Level(**{name: array.copy() for name, array in state.to_arrays().items()})
     carried = (after.level, after.drift, after.periods_away, after.periods_learned)
-    levels = _follow(*carried, offsets, noise, learnable, new_baselines, harmful_sign, pace)
-    return levels, after
+    return _follow(*carried, series, pace), after
 
 
 @compiled
 def _follow(
-    level: Floats,
-    drift: Floats,
-    away: Floats,
-    learned: Floats,
-    offsets: Floats,
-    noise: Floats,
-    learnable: Mask,
-    new_baselines: Mask,
-    harmful_sign: int,
-    pace: Pace,
+    level: Floats, drift: Floats, away: Floats, learned: Floats, series: Series, pace: Pace
 ) -> Floats:
+    offsets, noise, learnable, new_baselines, harmful_sign, measures_demand = series
     levels = np.empty_like(offsets)
-    for row in range(offsets.shape[0]):
-        for time in range(offsets.shape[1]):
-            lasted = away[row] >= pace.accept and drift[row] * harmful_sign <= 0
-            if lasted or new_baselines[row, time]:
-                drift[row] = away[row] = learned[row] = 0
-            away[row] += away[row] > 0
-            usable = learnable[row, time] and not np.isnan(offsets[row, time])
-            if usable and learned[row] == 0:
-                level[row] = offsets[row, time]
-            levels[row, time] = level[row]
-            if not usable:
-                continue
-            miss = offsets[row, time] - level[row]
-            learned[row] += 1
-            if learned[row] <= pace.relearn:
-                level[row] += miss / learned[row]
-                continue
-            sigmas = miss / noise[row, time]
-            clipped = min(max(sigmas, -_DRIFT_CLIP_SIGMAS), _DRIFT_CLIP_SIGMAS)
-            drift[row] += (clipped - drift[row]) / pace.drift
-            if abs(drift[row]) < _RETURN_SIGMAS:
-                away[row] = 0
-            elif abs(drift[row]) > _LEAVE_SIGMAS:
-                away[row] = max(away[row], 1)
-            if away[row] == 0 and abs(sigmas) < _LEARN_SIGMAS:
-                level[row] += miss / pace.level
+    for element in range(offsets.shape[0]):
+        for time in range(offsets.shape[2]):
+            # A noisy measure of demand would learn a loss that the steadier ones can see.
+            together = 0.0
+            for kpi in range(offsets.shape[1]):
+                together += measures_demand[kpi] * drift[element, kpi]
+            demand_is_away = abs(together) > _LEAVE_TOGETHER_SIGMAS * measures_demand.sum()
+
+            for kpi in range(offsets.shape[1]):
+                own, now = (element, kpi), (element, kpi, time)
+                lasted = away[own] >= pace.accept and drift[own] * harmful_sign[kpi] <= 0
+                if lasted or new_baselines[now]:
+                    drift[own] = away[own] = learned[own] = 0
+                away[own] += away[own] > 0
+                usable = learnable[now] and not np.isnan(offsets[now])
+                if usable and learned[own] == 0:
+                    level[own] = offsets[now]
+                levels[now] = level[own]
+                if not usable:
+                    continue
+                miss = offsets[now] - level[own]
+                learned[own] += 1
+                if learned[own] <= pace.relearn:
+                    level[own] += miss / learned[own]
+                    continue
+                sigmas = miss / noise[now]
+                clipped = min(max(sigmas, -_DRIFT_CLIP_SIGMAS), _DRIFT_CLIP_SIGMAS)
+                drift[own] += (clipped - drift[own]) * pace.drift_gain
+                if abs(drift[own]) > _LEAVE_SIGMAS or (demand_is_away and measures_demand[kpi]):
+                    away[own] = max(away[own], 1)
+                elif abs(drift[own]) < _RETURN_SIGMAS:
+                    away[own] = 0
+                if away[own] == 0 and abs(sigmas) < _LEARN_SIGMAS:
+                    level[own] += miss * pace.level_gain
     return levels

@@ -14,11 +14,15 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
-from kpiwatch.panel.statistics import MAD_TO_SIGMA, compiled, mean, median, or_else
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, compiled, mean, median, or_else, ratio
 
 _OUTLIER_SIGMAS = 4.0
+_WHOLE_DAY_CAUTION = 0.4
 _TREND_DAYS = 7
-_NOISE_PRIOR_DAYS = 6.0  # how many days' worth of trust an hour puts in the whole series
+# An hour is quickly believed to be noisier than the rest, and slowly to be calmer: the second
+# mistake is the one that raises false alarms.
+_DAYS_TO_PROVE_NOISY = 2.0
+_DAYS_TO_PROVE_CALM = 12.0
 _UNSEEN_SLOT_NOISE = 3.0
 
 
@@ -38,16 +42,16 @@ class LearnedProfile:
 
 def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> LearnedProfile:
     kinds = calendar.kind_of_day
-    trend, first_level = _trend(history)
-    detrended = history - trend[:, :, None]
+    detrended = history - _trend(median(history - median(history, axis=1)[:, None]))[:, :, None]
     centre, rough_noise = _robust_fit(detrended, calendar, least_noise)
-    limit = _OUTLIER_SIGMAS * rough_noise[:, None]
+    limit = _OUTLIER_SIGMAS * rough_noise[:, calendar.is_day_off[kinds].astype(np.intp)]
     usual = np.where(np.abs(detrended - centre) <= limit, detrended, np.nan)
-    shape, held_out = _nested_means(usual, rough_noise, kinds, calendar.is_day_off)
+    shape, held_out = _nested_means(usual, rough_noise[:, 0], kinds, calendar.is_day_off)
 
     misses = detrended - held_out
     misses[~(np.abs(misses) <= limit)] = np.nan
     noise = _noise_by_hour(misses, calendar, rough_noise)
+    noise[:, 1] = np.hypot(noise[:, 1], _weekend_doubt(shape, calendar))
     noise = np.maximum(noise, least_noise[:, None, None])
 
     # Slots with no history take the shape of the hours around them, and are trusted less.
@@ -56,29 +60,30 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     if np.isnan(held_out).any():
         held_out = or_else(held_out, filled[:, kinds])
     profile = Profile(filled, noise, _known_kinds(history, calendar))
-    return LearnedProfile(profile, held_out, first_level)
+    return LearnedProfile(profile, held_out, _first_level(median(history - held_out)))
 
 
-def _trend(history: Floats) -> tuple[Floats, Floats]:
-    """Each day's level as a running median, which keeps steps sharp, and the level to start at."""
-    days = history.shape[1]
-    day_level = median(history - median(history, axis=1)[:, None])
+def _trend(day_level: Floats) -> Floats:
+    """A running median of [element, day], which keeps steps sharp and ignores short faults."""
+    days = day_level.shape[1]
     width = min(_TREND_DAYS, days)
     windows = np.lib.stride_tricks.sliding_window_view(day_level, width, axis=1)
-    trend = median(windows)[:, np.clip(np.arange(days) - width // 2, 0, days - width)]
+    return median(windows)[:, np.clip(np.arange(days) - width // 2, 0, days - width)]
 
-    # The history starts at its first week's level, unless that week is mostly a fault, which a
-    # first day in line with the rest of the history gives away.
-    rows = np.arange(len(history))
-    first_week = trend[rows, np.isnan(trend).argmin(axis=1)]
-    first_day = day_level[rows, np.isnan(day_level).argmin(axis=1)]
-    overall = median(trend)
+
+def _first_level(day_level: Floats) -> Floats:
+    """The first week's level, unless that week is mostly a fault.
+
+    A first day that is in line with the whole history, and not with its own week, gives that away.
+    """
+    first = np.arange(len(day_level)), np.isnan(day_level).argmin(axis=1)
+    first_day, first_week, overall = day_level[first], _trend(day_level)[first], median(day_level)
     starts_as_usual = np.abs(first_day - overall) < 0.3 * np.abs(first_week - overall)
-    return trend, np.where(starts_as_usual, overall, first_week)
+    return np.where(starts_as_usual, (first_day + overall) / 2, first_week)
 
 
 def _robust_fit(detrended: Floats, calendar: Calendar, least: Floats) -> tuple[Floats, Floats]:
-    """Nested medians per day and slot, and the noise around them as [element, slot]."""
+    """Nested medians per day and slot, and the noise around them as [element, sort, slot]."""
     kinds = calendar.kind_of_day
     off = calendar.is_day_off[kinds]
     overall = median(detrended, axis=1)
@@ -90,11 +95,18 @@ def _robust_fit(detrended: Floats, calendar: Calendar, least: Floats) -> tuple[F
         centre[:, days] = _pulled_median(detrended, days, above)[:, None]
 
     misses = np.abs(detrended - np.stack(by_sort, axis=1)[:, off.astype(np.intp)])
-    misses[misses == 0] = np.nan  # a value that is its own median says nothing of the noise
-    by_slot = median(misses, axis=1)
+    noise = np.fmax(_rough_noise(misses, least_days=2), least[:, None])
+    # Days off can vary far more than working days, but a few of them cannot show that they do.
+    on_days_off = np.fmax(noise, _rough_noise(misses[:, off], least_days=5))
+    return centre, np.stack([noise, on_days_off], axis=1)
+
+
+def _rough_noise(misses: Floats, least_days: int) -> Floats:
+    days = np.count_nonzero(~np.isnan(misses), axis=1)
+    # One of the days is its own median, and so misses by nothing.
+    by_slot = median(misses, axis=1) * ratio(days, np.where(days >= least_days, days - 1, 0))
     total, count = _sums_within_the_hour(by_slot[:, None])
-    noise = MAD_TO_SIGMA * (total + median(by_slot)[:, None]) / (count + 1)
-    return centre, np.fmax(noise, least[:, None])
+    return MAD_TO_SIGMA * (total + median(by_slot)[:, None]) / (count + 1)
 
 
 def _noise_by_hour(misses: Floats, calendar: Calendar, rough_noise: Floats) -> Floats:
@@ -103,10 +115,23 @@ def _noise_by_hour(misses: Floats, calendar: Calendar, rough_noise: Floats) -> F
     squares = misses * misses
     sums = [_sums_within_the_hour(squares[:, off == sort]) for sort in (0, 1)]
     total, count = (np.stack(part, axis=1) for part in zip(*sums, strict=True))
-    prior = np.float32(_NOISE_PRIOR_DAYS * (2 * (calendar.slots_per_day // 24) + 1))
-    whole_series = or_else(mean(squares, axis=(1, 2))[:, None], rough_noise**2)
-    by_slot = (total.sum(axis=1) + prior * whole_series) / (count.sum(axis=1) + prior)
-    return np.sqrt((total + prior * by_slot[:, None]) / (count + prior))  # type: ignore[no-any-return]
+    periods_a_day = 2 * (calendar.slots_per_day // 24) + 1
+
+    def pulled_to(wider: Floats, total: Floats, count: Floats) -> Floats:
+        days = np.where(total > count * wider, _DAYS_TO_PROVE_NOISY, _DAYS_TO_PROVE_CALM)
+        prior = (days * periods_a_day).astype(np.float32)
+        return (total + prior * wider) / (count + prior)
+
+    whole_series = or_else(mean(squares, axis=(1, 2))[:, None], rough_noise[:, 0] ** 2)
+    by_slot = pulled_to(whole_series, total.sum(axis=1), count.sum(axis=1))
+    return np.sqrt(pulled_to(by_slot[:, None], total, count))
+
+
+def _weekend_doubt(shape: Floats, calendar: Calendar) -> Floats:
+    """Where people work on some Saturdays, either day of a weekend can turn out like the other."""
+    weekend = shape[:, np.flatnonzero(calendar.is_day_off[:HOLIDAY])]
+    apart = or_else(np.ptp(weekend, axis=1), 0)
+    return np.minimum(apart, 2 * median(apart)[:, None]) / 2  # a weekly peak is no such case
 
 
 def _sums_within_the_hour(values: Floats) -> tuple[Floats, Floats]:
@@ -172,6 +197,7 @@ def _nested_means(
     elements, days, slots = usual.shape
     shape = np.empty((elements, HOLIDAY + 1, slots), np.float32)
     held_out = np.empty_like(usual)
+    nothing = np.full(slots, np.nan, np.float32)
     for element in range(elements):
         # Rows: each kind of day, then working days, days off and all days.
         total = np.zeros((HOLIDAY + 4, slots), np.float32)
@@ -186,23 +212,42 @@ def _nested_means(
         for row in range(days + HOLIDAY + 1):
             kind = kinds[row] if row < days else row - days
             sort = HOLIDAY + 1 + is_day_off[kind]
-            target = held_out[element, row] if row < days else shape[element, kind]
+            estimate = held_out[element, row] if row < days else shape[element, kind]
+            own = usual[element, row] if row < days else nothing
+            estimate[:] = 0
+            _move_towards(estimate, total[-1], count[-1], own, noise[element], 0.0)
+            _move_towards(estimate, total[sort], count[sort], own, noise[element], 1.0)
+            _move_towards(estimate, total[kind], count[kind], own, noise[element], 4.0)
             for slot in range(slots):
-                own = usual[element, row, slot] if row < days else np.float32(np.nan)
-                gone = np.float32(not np.isnan(own))
-                own = own if gone else np.float32(0)
-                estimate = (total[-1, slot] - own) / (count[-1, slot] - gone)
-                if count[-1, slot] == gone:
-                    estimate = np.nan
-                for group, caution in ((sort, 1.0), (kind, 4.0)):
-                    others = count[group, slot] - gone
-                    if others > 0:
-                        difference = (total[group, slot] - own) / others - estimate
-                        chance = caution * noise[element, slot] ** 2 / others
-                        if difference**2 > chance:
-                            estimate += difference - chance / difference  # the garrote
-                target[slot] = estimate
+                if count[-1, slot] == (not np.isnan(own[slot])):
+                    estimate[slot] = np.nan
     return shape, held_out
+
+
+@compiled
+def _move_towards(
+    estimate: Floats, total: Floats, count: Floats, own: Floats, noise: Floats, caution: float
+) -> None:
+    """Move towards a group's mean without `own`, as far as it differs by more than chance.
+
+    This is the non-negative garrote. A slot may differ on its own, as a weekly peak does, or
+    the whole day may, as a Sunday does, which takes less evidence from each slot.
+    """
+    signal = chance = np.float32(0)
+    for moving in (False, True):
+        whole_day = _WHOLE_DAY_CAUTION * chance / signal if signal > 0 else 1.0
+        for slot in range(len(estimate)):
+            is_own = not np.isnan(own[slot])
+            others = count[slot] - is_own
+            if others == 0:
+                continue
+            difference = (total[slot] - (own[slot] if is_own else 0)) / others - estimate[slot]
+            by_chance = caution * noise[slot] ** 2 / others
+            if not moving:
+                signal += difference**2
+                chance += by_chance
+            elif difference != 0:
+                estimate[slot] += difference * (1 - min(by_chance / difference**2, whole_day, 1))
 
 
 @compiled

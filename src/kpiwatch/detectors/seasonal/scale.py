@@ -20,8 +20,8 @@ _KNEE = {Role.UNKNOWN: 1.0, Role.RADIO_QUALITY: 100.0}
 _AMOUNT_KNEE = 0.1
 
 # The least noise assumed, so that a change too small to matter is never many sigmas.
-_LEAST_NOISE = {Role.UNKNOWN: 0.005, Role.RADIO_QUALITY: 0.01}  # over the typical size
-_LEAST_AMOUNT_NOISE = 0.02
+_LEAST_NOISE = {Role.UNKNOWN: 0.005, Role.RADIO_QUALITY: 0.01, Role.THROUGHPUT: 0.08}
+_LEAST_AMOUNT_NOISE = 0.04  # these are shares of the typical size
 _LEAST_SHARE_NOISE = 0.1  # on the even scale: 0.05 percentage points near perfection
 _LEAST_AVAILABILITY_NOISE = 0.4
 

@@ -40,7 +40,7 @@ function impact({ impact: cost, span, score, open }, run) {
     figure("Taken over on site", absorbed, cost.traffic_kpi),
     figure("Excess failures", amount(cost.excess_failures), "beyond the usual"),
     figure("Unavailable", amount(cost.minutes_unavailable), "minutes"),
-    figure("Score", number(score, 3), `threshold ${number(run.threshold, 3)}`),
+    figure("Score", number(score, 3), "at its peak"),
   );
 }
 

@@ -61,8 +61,7 @@ export function dataView({ notes, kpis, run }) {
     { title: "Target", numeric: true, cell: (kpi) => number(kpi.target, 6) },
     { title: "Same values as", cell: (kpi) => kpi.duplicate_of ?? "–" },
   ];
-  const threshold = number(run.threshold, 3);
-  const judged = `Judged by ${run.detectors.join(", ")}, with a score threshold of ${threshold}.`;
+  const judged = `Judged by ${run.detectors.join(", ")}.`;
   return h(
     "div",
     card(

@@ -1,0 +1,202 @@
+"""Faults of one element: found at their onset, named rightly and reported once."""
+
+import numpy as np
+import pytest
+
+from tests.network import Network, cell, hours
+
+
+def span(incident, network):
+    """An incident's periods."""
+    first, end = ((incident[key] - network.times[0]).total_seconds() for key in ("start", "end"))
+    return slice(int(first // 3600), int(end // 3600))
+
+
+@pytest.mark.parametrize("length", [1, 6])
+def test_a_cell_that_counts_users_but_carries_nothing_is_an_outage(judge, length):
+    network = Network()
+    network.kpi["dl_volume_mb"][3, hours(20, 14, length)] = 0
+    incident = judge(network).only()
+    assert (incident["kind"], incident["elements"]) == ("outage", [cell(3)])
+    assert span(incident, network) == hours(20, 14, length)
+    assert incident["kpis"][0] == "dl_volume_mb"
+
+
+def test_absent_rows_are_silent_from_the_first(judge):
+    network = Network()
+    network.absent[3, hours(20, 10, 6)] = True
+    incident = judge(network).only()
+    assert (incident["kind"], span(incident, network)) == ("silent", hours(20, 10, 6))
+
+
+def test_ten_days_at_a_fifth_are_one_incident(judge):
+    network = Network()
+    lost = 0.8 * network.kpi["dl_volume_mb"][3, hours(15, 0, 240)].sum()
+    network.scale_demand(3, hours(15, 0, 240), 0.2)
+    run = judge(network)
+    incident = run.only()
+    assert (incident["kind"], incident["open"]) == ("degradation", False)
+    assert span(incident, network) == hours(15, 0, 240)
+    assert incident["impact"]["traffic_lost"] == pytest.approx(lost, rel=0.1)
+    assert run.scores["incident"].count() == 240
+
+
+@pytest.mark.parametrize("first_day", [2, 9])
+def test_looking_back_finds_ten_bad_days_wherever_they_lie(detect, first_day):
+    network = Network()
+    network.scale_demand(3, hours(first_day, 0, 240), 0.2)
+    assert span(detect(network).only(), network) == hours(first_day, 0, 240)
+
+
+@pytest.mark.parametrize(("days", "kind"), [(26, "degradation"), (50, "shift")])
+def test_a_harmful_new_level_stays_open_and_becomes_a_shift(judge, days, kind):
+    network = Network(days=days)
+    network.scale_demand(3, slice(16 * 24, None), 0.4)
+    incident = judge(network).only()
+    assert (incident["kind"], incident["open"]) == (kind, True)
+    assert incident["start"] == network.times[16 * 24]
+
+
+def test_a_harmless_new_level_is_accepted_unasked(judge):
+    network = Network(days=50)
+    network.scale_demand(3, slice(16 * 24, None), 2.5)
+    incident = judge(network).only()
+    assert (incident["kind"], incident["open"], incident["severity"]) == ("shift", False, "warning")
+
+
+def test_an_accepted_level_is_the_new_baseline(judge, tmp_path):
+    network = Network(days=50)
+    network.scale_demand(3, slice(16 * 24, None), 0.4)
+    network.scale_demand(3, hours(45, 10, 6), 0.3)
+    accepted = network.times[33 * 24]
+    config = tmp_path / "kpiwatch.toml"
+    config.write_text(f'[[accept]]\nelement = "{cell(3)}"\nsince = {accepted.isoformat()}\n')
+    shift, later = judge(network, config=config).incidents
+    assert (shift["kind"], shift["end"]) == ("shift", accepted)
+    assert span(later, network) == hours(45, 10, 6)
+
+
+def test_two_spikes_one_step_apart_are_one_incident(judge):
+    network = Network()
+    for hour in (10, 12):
+        network.kpi["drop_rate"][3, hours(20, hour)] = 12
+    run = judge(network)
+    assert span(run.only(), network) == hours(20, 10, 3)
+    highest = run.scores.top_k(2, by="score")["time"]
+    assert network.times[20 * 24 + 12] in highest
+
+
+def test_a_removed_cell_gets_one_notice_and_is_retired(judge):
+    network = Network(days=40)
+    network.absent[3, 18 * 24 :] = True
+    incident = judge(network).only()
+    assert (incident["kind"], incident["open"]) == ("silent", False)
+    assert "retired" in incident["summary"]
+
+
+def test_three_days_are_enough(detect):
+    network = Network(days=3)
+    network.degrade(3, hours(1, 10, 4))
+    assert span(detect(network).only(), network) == hours(1, 10, 4)
+
+
+def test_an_incident_in_a_maintenance_window_is_shown_and_marked(judge, tmp_path):
+    network = Network()
+    network.switch_off(3, hours(20, 10, 3))
+    network.switch_off(7, hours(22, 10, 9))  # overruns its window
+    windows = tmp_path / "planned.csv"
+    windows.write_text(
+        "element,start,end\n"
+        f"{cell(3)},2026-01-25 10:00,2026-01-25 13:00\n"
+        f"{cell(7)},2026-01-27 10:00,2026-01-27 13:00\n"
+    )
+    incidents = judge(network, maintenance=windows).incidents
+    assert [(each["elements"], each["maintenance"]) for each in incidents] == [
+        ([cell(7)], False),
+        ([cell(3)], True),
+    ]
+
+
+@pytest.mark.parametrize("fault", ["outage", "loss", "quality"])
+def test_looking_back_finds_a_fault_on_the_second_day_of_a_week(detect, fault):
+    network, periods = Network(days=7), hours(1, 9, 8)
+    {
+        "outage": lambda: network.switch_off(3, periods),
+        "loss": lambda: network.scale_demand(3, periods, 0.3),
+        "quality": lambda: network.degrade(3, periods),
+    }[fault]()
+    assert span(detect(network).only(), network) == periods
+
+
+@pytest.mark.parametrize("blanks", [1, 4])
+def test_blank_rows_and_then_no_availability_are_one_outage(judge, blanks):
+    network = Network()
+    for values in network.kpi.values():
+        values[3, hours(20, 10, blanks)] = np.nan
+    network.switch_off(3, hours(20, 10 + blanks, 3))
+    incident = judge(network).only()
+    assert (incident["kind"], span(incident, network)) == ("outage", hours(20, 10, blanks + 3))
+
+
+def dead(network):
+    network.switch_off(3, slice(None))
+
+
+def far_worse_than_peers(network):
+    network.kpi["drop_rate"][3] += 8
+
+
+def congests_every_evening(network):
+    network.kpi["dl_throughput_mbps"][3, (network.hour >= 19) & (network.hour < 22)] *= 0.1
+
+
+def fills_up_every_evening(network):
+    used = network.kpi["prb_utilisation_pct"] = 0.6 * network.kpi["users"]
+    used[3, (network.hour >= 19) & (network.hour < 22)] = 98
+
+
+def drops_out_at_the_same_hour(network):
+    for day in range(1, 28, 3):
+        network.switch_off(3, hours(day, 14, 2))
+
+
+def drops_out_at_any_hour(network):
+    for day in range(1, 28, 4):
+        network.switch_off(3, hours(day, network.rng.integers(8, 21), 2))
+
+
+@pytest.mark.parametrize(
+    ("ailment", "problem"),
+    [
+        (dead, "dead"),
+        (far_worse_than_peers, "worse_than_peers"),
+        (congests_every_evening, "worse_than_peers"),
+        (fills_up_every_evening, "congested"),
+        (drops_out_at_the_same_hour, "repeat_offender"),
+        (drops_out_at_any_hour, "repeat_offender"),
+    ],
+)
+def test_what_is_always_bad_is_one_chronic_entry(judge, ailment, problem):
+    network = Network()
+    ailment(network)
+    run = judge(network)
+    assert run.incidents == []
+    assert [(entry["element"], entry["problem"]) for entry in run.chronic] == [(cell(3), problem)]
+
+
+def test_a_repeat_offender_is_counted_and_its_long_outage_is_still_an_incident(detect):
+    network = Network()
+    drops_out_at_the_same_hour(network)
+    assert [(e["count"], e["downtime_minutes"]) for e in detect(network).chronic] == [(9, 9 * 120)]
+    network.switch_off(3, hours(20, 6, 16))
+    assert span(detect(network).only(), network) == hours(20, 6, 16)
+
+
+def test_a_target_in_the_config_is_checked(detect, tmp_path):
+    network = Network()
+    network.kpi["rrc_success_rate"][3] -= 0.8
+    config = tmp_path / "kpiwatch.toml"
+    config.write_text("[kpis.rrc_success_rate]\ntarget = 99\n")
+    (entry,) = detect(network, config=config).chronic
+    assert (entry["element"], entry["problem"]) == (cell(3), "misses_target")
+    assert (entry["value"], entry["reference"]) == pytest.approx((98.8, 99), abs=0.1)
