@@ -202,6 +202,19 @@ def test_hourly_and_daily_rows_in_one_table():
     assert values_in(load(pl.concat([older, FRAME]), keep_from="2024-02-01")) == expected(FRAME)
 
 
+def test_elements_with_a_period_of_their_own():
+    daily = export(8, timedelta(days=1), cells=["d"])
+    assert "only every 1d for 1 element ('d')" in notes(load(pl.concat([export(192), daily])))
+    staggered = FRAME.with_columns(TIME + pl.duration(minutes=pl.row_index() % 3 * 13))
+    assert "--period" in refusal(staggered)
+    assert values_in(load(staggered, period="1h")) == expected(FRAME)
+
+
+def test_a_placeholder_date_is_named():
+    frame = pl.concat([FRAME, export(1, start=datetime(9999, 12, 31))])
+    assert "'9999-12-31 00:00:00" in refusal(frame)
+
+
 def test_periods_that_cannot_be_used():
     assert "--period" in refusal(export(1))
     assert load(export(1), period="15min").grid.step_seconds == 900

@@ -82,12 +82,12 @@ def judge_strides(
         return
     own = period_text(int(np.median(tally.stride[slow])) * step)
     cause = (
-        f"{counted(int(slow.sum()), 'element')} ({examples(names.filter(slow))}) "
-        f"have a row only every {own}, though the period is {period_text(step)}"
+        f"rows come only every {own} for {counted(int(slow.sum()), 'element')} "
+        f"({examples(names.filter(slow))}), though the period is {period_text(step)}"
     )
     if slow.mean() > 0.5 and not chosen:
         raise InputError(source, cause, "Say which period is meant with --period")
-    notes.add(cause)
+    notes.add(cause, source)
 
 
 def _check_rounded_ids(affected: pl.Series, source: str) -> None:
@@ -123,8 +123,8 @@ def _check_systematic(tally: Tally, names: pl.Series, grid: TimeGrid, source: st
     least = np.maximum(_SYSTEMATIC_SHARE * tally.element_rows, _SYSTEMATIC_COUNT)
     systematic = names.filter(tally.element_conflicts >= least)
     if len(systematic):
-        option = "--element-columns" + (" or --element-from-file" if len(names) == 1 else "")
-        option += " or --hour-column" if grid.step_seconds == DAY else ""
+        option = "--element-columns" + (", --element-from-file" if len(names) == 1 else "")
+        option += " or --hour-column" if grid.step_seconds == DAY else " or --period"
         raise InputError(
             source,
             f"many periods have several rows with different values, "

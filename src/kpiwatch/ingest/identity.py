@@ -164,7 +164,7 @@ def _describe(
     names = name.to_series().alias("element")
     unnamed = pl.select(pl.all_horizontal([part.is_null() for part in parts])).to_series()
     is_total = pl.select(
-        pl.any_horizontal([part.str.contains(f"(?i)^{TOTAL}:?$") for part in parts])
+        pl.any_horizontal([part.str.contains(f"(?i)^{TOTAL}(:| ?[(].*[)])?$") for part in parts])
     ).to_series()
     is_total = is_total.fill_null(False) & (not (is_total | unnamed).fill_null(False).all())
     _report(family, key, names, unnamed, is_total, notes)

@@ -91,19 +91,25 @@ def survey(block: Values) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArr
     """Which rows have a value; each KPI's minimum, maximum, sum, count and fractions; its hash."""
     elements, periods, kpis = block.shape
     present = np.zeros((elements, periods), np.uint8)
-    low, high = np.full(kpis, np.inf), np.full(kpis, -np.inf)
-    total, count, fractions = np.zeros(kpis), np.zeros(kpis), np.zeros(kpis)
+    low, high = np.full(kpis, np.inf, np.float32), np.full(kpis, -np.inf, np.float32)
+    total, count, fractions = np.zeros(kpis), np.zeros(kpis, np.int32), np.zeros(kpis, np.int32)
     digest, bits = np.zeros(kpis, np.uint64), block.view(np.uint32)
     for at in range(elements):
         for when in range(periods):
-            for kpi in range(kpis):
-                digest[kpi] = digest[kpi] * np.uint64(0x9E3779B97F4A7C15) + bits[at, when, kpi]
+            filled = False
+            for kpi in range(kpis):  # without branches; every comparison with NaN is false
                 value = block[at, when, kpi]
-                if np.isnan(value):
-                    continue
-                present[at, when] = 1
-                low[kpi], high[kpi] = min(low[kpi], value), max(high[kpi], value)
-                total[kpi] += value
-                count[kpi] += 1
-                fractions[kpi] += value != np.floor(value)
-    return present, np.stack((low, high, total, count, fractions)), digest
+                known = value == value
+                filled |= known
+                low[kpi] = value if value < low[kpi] else low[kpi]
+                high[kpi] = value if value > high[kpi] else high[kpi]
+                total[kpi] += value if known else 0
+                count[kpi] += known
+                fractions[kpi] += value > np.floor(value)
+                digest[kpi] = digest[kpi] * np.uint64(0x9E3779B97F4A7C15) + bits[at, when, kpi]
+            present[at, when] = filled
+    statistics = np.empty((5, kpis))
+    for kpi in range(kpis):
+        statistics[0, kpi], statistics[1, kpi], statistics[2, kpi] = low[kpi], high[kpi], total[kpi]
+        statistics[3, kpi], statistics[4, kpi] = count[kpi], fractions[kpi]
+    return present, statistics, digest

@@ -13,6 +13,7 @@ _MISSING = r"(?i)^(|nil|null|none|nan|n/?a|n\.a\.|[-\u2013\u2014?.]+|/0|div/?0|#
 _GROUPING = r"[\s'\u2019]"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the decimal and the thousands mark
 _MOST_TEXT = 0.2  # of a column may be text with digits in it, before that is taken for a misread
+_SURELY_POINT = r"^-?[0-9]+\.([0-9]{1,2}|[0-9]{4,})$"
 _EITHER = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -43,16 +44,23 @@ def _cells(frame: pl.DataFrame) -> pl.DataFrame:
     """The cells of text columns in one column, so that a wide table costs no more than a long."""
     cells = frame.unpivot(variable_name="\0column", value_name="\0text").drop_nulls()
     cells.columns = ["column", "text"]
-    return cells.with_columns(bare=_bare(pl.col("text").cast(pl.String)))
+    return cells.cast({"text": pl.String})
 
 
 def numeric_columns(sample: pl.DataFrame) -> list[str]:
     """The columns that hold mostly numbers, or nothing."""
-    bare = pl.col("bare")
+    texts = sample.select(pl.selectors.string())
+    cells = _cells(texts).filter(pl.col("text").cast(pl.Float64, strict=False).is_null())
+    cells = cells.group_by("column", "text").len().with_columns(bare=_bare(pl.col("text")))
+    bare, count = pl.col("bare"), pl.col("len")
     is_number = bare.str.contains(r"^[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?$")
-    cells = _cells(sample.select(pl.selectors.string())).filter(~_is_missing(bare))
-    shares = cells.group_by("column").agg(share=is_number.mean())
-    text = set(shares.filter(pl.col("share") < 0.5)["column"])
+    counts = cells.group_by("column").agg(
+        missing=count.filter(_is_missing(bare)).sum(),
+        words=count.filter(~_is_missing(bare) & ~is_number).sum(),
+    )
+    text = {
+        name for name, missing, words in counts.rows() if 2 * words > texts[name].count() - missing
+    }
     return [
         name
         for name, dtype in sample.schema.items()
@@ -83,7 +91,15 @@ class Numerals:
         text = frame.select(pl.selectors.string())
         if self.decimal or not text.width:
             return
-        cells = _cells(text).filter(pl.col("bare").str.contains("[0-9]"))
+        cells = _cells(text)
+        has_commas = cells["text"].str.contains(",", literal=True).any()
+        if not has_commas and cells["text"].str.contains(_SURELY_POINT).any():
+            self.decimal = "point"
+        elif has_commas or cells["text"].str.contains(".", literal=True).any():
+            self._weigh(cells.with_columns(bare=_bare(pl.col("text"))))
+
+    def _weigh(self, cells: pl.DataFrame) -> None:
+        cells = cells.filter(pl.col("bare").str.contains("[0-9]"))
         bare = cells["bare"]
         point, comma = (bare.str.contains(_pattern(mark)) for mark in ("point", "comma"))
         if (point ^ comma).any():
@@ -112,8 +128,11 @@ class Numerals:
 
     def _read_text(self, column: pl.Series) -> pl.Series:
         plain = column
+        if column.str.contains("%", literal=True).any():
+            self.percent.add(column.name)
+            plain = column.str.strip_suffix("%")
         if self.decimal == "comma":  # a point is for the slow path to judge
-            plain = column.str.replace_many([",", "."], [".", "_"])
+            plain = plain.str.replace_many([",", "."], [".", "_"])
         numbers = plain.cast(pl.Float64, strict=False)
         failed = (numbers.is_null() & column.is_not_null()).arg_true()
         if failed.is_empty():
@@ -123,8 +142,6 @@ class Numerals:
         cells = cells.with_columns(bare=_bare(pl.col("text"))).with_columns(
             number=_number(bare, self.decimal or "point"), missing=_is_missing(bare)
         )
-        if cells["text"].str.contains("[0-9] *%").any():
-            self.percent.add(column.name)
         self._count(column.name, cells.filter(pl.col("number").is_null() & ~pl.col("missing")))
         return numbers.scatter(failed, cells["number"])
 

@@ -41,7 +41,7 @@ class Shelf:
                 raise InputError(
                     tempfile.gettempdir(),
                     f"the data does not fit in the temporary folder ({error.strerror})",
-                    "Set TMPDIR to a folder with room for about 10 bytes per value",
+                    "Set TMPDIR to a folder with room for 10 to 20 bytes per value",
                 ) from None
         return _Spilled(self, position, array.shape, array.dtype)
 

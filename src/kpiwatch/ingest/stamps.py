@@ -45,6 +45,8 @@ def parse(time: pl.Series, hour: pl.Series | None = None, form: str | None = Non
         stamps = _from_typed(_with_format(text, form)).with_columns(text=text)
     elif time.dtype in (pl.Datetime, pl.Date):
         stamps = _from_typed(time)
+        if (far := ~time.dt.year().is_between(_YEARS[0], _YEARS[1] - 1)).any():
+            stamps = stamps.with_columns(text=pl.when(far).then(time.dt.to_string()))
     else:
         stamps = _from_text(as_text(time))
     first, last = (instant(date(year, 1, 1), "UTC") for year in _YEARS)

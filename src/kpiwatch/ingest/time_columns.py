@@ -33,7 +33,8 @@ def time_columns(table: Table, dated: Dated, settings: ReadSettings) -> tuple[st
     columns = table.sample.columns
     time = _main_column(table, dated, settings)
     if settings.hour_column:
-        return time, table.column(settings.hour_column, "--hour-column")
+        hour = table.column(settings.hour_column, "--hour-column")
+        return (time,) if hour == time else (time, hour)
     if (
         time in dated
         and dated[time].select(pl.coalesce("day_first", "month_first") % DAY).sum().item()
