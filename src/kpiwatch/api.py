@@ -8,16 +8,15 @@ from typing import Any
 from kpiwatch import ingest
 from kpiwatch.detectors import create_detector
 from kpiwatch.folders import replace_folder
-from kpiwatch.ingest import Dataset, parse_time
+from kpiwatch.ingest import Data, Dataset, parse_time
 from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.plan import plan_detection, plan_fit
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.run import run_detection, run_fit
-from kpiwatch.pipeline.survey import Progress
+from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
 from kpiwatch.settings import Settings, load_settings
 
-Data = Any  # a path, folder or glob; a pandas or polars frame; a list of those; or a Dataset
 Moment = str | datetime | date
 Location = str | Path
 
@@ -30,16 +29,15 @@ def read(data: Data, *, config: Location | None = None, **settings: Any) -> Data
 
 
 def fit(
-    data: Data,
+    data: Data | Dataset,
     *,
     out: Location | None = None,
     until: Moment | None = None,
     config: Location | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> Model:
     """Learn what is normal from the data before `until`, and save the model if `out` is given."""
-    progress = progress or _quiet
     chosen = _settings_for(data, config, settings)
     stop = None if until is None else parse_time(until, chosen.timezone)
     with ExitStack() as stack:
@@ -52,14 +50,14 @@ def fit(
 
 
 def detect(
-    data: Data,
+    data: Data | Dataset,
     *,
     out: Location | None = None,
     since: Moment | None = None,
     model: Model | Location | None = None,
     kpi_scores: bool = False,
     config: Location | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> Result:
     """Find the incidents in the data, and write the report and the tables if `out` is given.
@@ -68,7 +66,6 @@ def detect(
     it learns from what lies before and judges the rest as it would live. With `model` it learns
     nothing. Other keywords are settings, such as `timezone`, `elements` or `country`.
     """
-    progress = progress or _quiet
     chosen = _settings_for(data, config, settings)
     if model is not None:
         model = model if isinstance(model, Model) else load_model(model)
@@ -86,7 +83,7 @@ def detect(
     return result
 
 
-def _dataset(data: Data, settings: Settings, progress: Progress) -> Dataset:
+def _dataset(data: Data | Dataset, settings: Settings, progress: Progress) -> Dataset:
     if isinstance(data, Dataset):
         return data
     progress("Reading", 0, 1)
@@ -95,7 +92,9 @@ def _dataset(data: Data, settings: Settings, progress: Progress) -> Dataset:
     return dataset
 
 
-def _settings_for(data: Data, config: Location | None, overrides: dict[str, Any]) -> Settings:
+def _settings_for(
+    data: Data | Dataset, config: Location | None, overrides: dict[str, Any]
+) -> Settings:
     settings = load_settings(config, **overrides)
     for name in settings.detectors:
         create_detector(name, settings)  # refuses an unknown name before any data is read
@@ -115,7 +114,3 @@ def _with_settings_of(model: Model, settings: Settings) -> Settings:
     return settings.model_copy(
         update={k: saved[k] for k in saved.keys() - settings.model_fields_set}
     )
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    pass

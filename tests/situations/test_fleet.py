@@ -102,3 +102,21 @@ def test_a_cell_that_stays_dead_after_its_area_recovers_has_its_own_incident(jud
     own, area = sorted(judge(network, topology=True).incidents, key=lambda i: len(i["elements"]))
     assert (area["open"], area["end"]) == (False, network.times[26 * 24 + 14])
     assert (own["open"], own["elements"]) == (True, [cell(7)])
+
+
+def test_a_long_site_fault_does_not_swallow_a_later_outage(judge):
+    network = Network()
+    network.degrade(slice(3, 5), slice(16 * 24, None))
+    network.switch_off(5, hours(22, 10, 3))
+    incidents = judge(network, topology=True).incidents
+    assert [(each["kind"], len(each["elements"])) for each in incidents] == [
+        ("degradation", 2),
+        ("outage", 1),
+    ]
+
+
+def test_a_storm_with_ragged_edges_is_one_incident(judge):
+    network = Network(40)
+    for number in range(30):
+        network.degrade(number, hours(20, number % 9, 12 + number % 13))
+    assert len(judge(network).only()["elements"]) == 30

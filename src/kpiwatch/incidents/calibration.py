@@ -31,14 +31,14 @@ def calibrate(
     jump_unit = size_unit * np.fmax(or_else(jump_spread, 1) / np.fmax(spread, 1), _LEAST_JUMP_UNIT)
     series = SeriesCalibration(size_unit, persistence, jump_unit)
 
-    pooled = pool_kpis(series, calm, recent, sides)
+    pooled, _ = pool_kpis(series, calm, recent, sides)
     pooled[np.broadcast_to(~ordinary[:, None, None], pooled.shape)] = np.nan
     days = pooled.shape[-1] // window
     by_day = pooled[..., pooled.shape[-1] - days * window :].reshape(
         *pooled.shape[:3], days, window
     )
     usual = or_else(median(pooled), 0)
-    two_sigmas = median(quantile(by_day, 0.97))
+    two_sigmas = quantile(quantile(by_day, 0.97), float(np.clip(1 - 1.5 / days, 0.5, 0.7)))
     return Calibration(series, usual, np.fmax((two_sigmas - usual) / 2, _LEAST_POOLED_UNIT))
 
 

@@ -87,4 +87,4 @@ def _around(mask: Mask, grid: TimeGrid) -> Mask:
 
 def _count_within(mask: Mask, reach: int) -> Indices:
     running = np.pad(mask, ((0, 0), (reach + 1, reach))).cumsum(axis=1)
-    return running[:, 2 * reach + 1 :] - running[:, : mask.shape[1]]  # type: ignore[no-any-return]
+    return running[:, 2 * reach + 1 :] - running[:, : mask.shape[1]]

@@ -9,11 +9,11 @@ import numpy as np
 from kpiwatch.incidents.collection import Cause, CollectionFault
 from kpiwatch.incidents.episodes import Episode
 from kpiwatch.incidents.findings import Findings
-from kpiwatch.incidents.grouping import Group
+from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
 from kpiwatch.incidents.records import Impact, Incident, Kind, KpiEvidence, Severity
-from kpiwatch.incidents.runs import Runs, paint
+from kpiwatch.incidents.runs import count_covering
 from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import HARMLESS, Symptom, symptoms_by_side, tells_quality
@@ -180,11 +180,8 @@ class Describer:
         """For how long any of its elements was down or blank."""
         rows = np.concatenate([self._showing(group.rows, each) for each in list(Symptom)[:2]])
         start, stop = self._stretches.start[rows], self._stretches.stop[rows]
-        runs = Runs(np.zeros_like(rows), start - group.start, stop - group.start)
-        return (
-            int(np.count_nonzero(paint(runs, (1, group.stop - group.start))))
-            * self._grid.step_seconds
-        )
+        down = count_covering(start - group.start, stop - group.start, group.periods)
+        return int(np.count_nonzero(down)) * self._grid.step_seconds
 
     def _worst_first(self, group: Group) -> list[int]:
         harm: dict[int, float] = defaultdict(float)
@@ -199,7 +196,7 @@ class Describer:
         """A long, faint deviation dips into the noise now and then without being over."""
         lull = 0
         if kind not in (Kind.OUTAGE, Kind.SILENT):
-            lull = min((group.stop - group.start) // 20, self._grid.periods_per_day // 2)
+            lull = min(group.periods // 20, self._grid.periods_per_day // 2)
         return group.stop + lull >= self._grid.periods
 
     def _seconds(self, start: int, stop: int) -> int:

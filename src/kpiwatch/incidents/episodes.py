@@ -158,7 +158,7 @@ class _Finder:
         episode.sheds_users = any(self._stretches.show_any(episode.rows, each) for each in symptoms)
         if episode.is_demand:
             episode.kind = Kind.DEMAND
-        elif self._stretches.show_any(episode.rows, Symptom.DOWN):
+        elif self._is_outage(episode):
             episode.kind = Kind.OUTAGE
             # Blank rows next to an outage are part of it, however few.
             taken = {row for each in episodes for row in each.rows}
@@ -169,3 +169,15 @@ class _Finder:
                     episode.absorb(blank)
         elif episode.symptom is Symptom.SILENT:
             episode.kind = Kind.SILENT
+        elif episode.symptom is Symptom.DOWN:
+            episode.symptom = Symptom.LOSS
+
+    def _is_outage(self, episode: Episode) -> bool:
+        """A cell that dozes off while its traffic is low anyway has lost traffic, not service."""
+        bits = self._stretches.symptoms[episode.rows]
+        periods = self._stretches.stop[episode.rows] - self._stretches.start[episode.rows]
+        down = bits & Symptom.DOWN.bit != 0
+        if episode.symptom is Symptom.DOWN and not (bits[down] & MAY_BE_ASLEEP).all():
+            return True
+        reported = bits & Symptom.SILENT.bit == 0
+        return bool(down.any() and 2 * periods[down].sum() >= periods[reported].sum())

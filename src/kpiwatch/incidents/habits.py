@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.incidents.runs import Runs, find_runs, paint, run_lengths
+from kpiwatch.incidents.runs import Runs, count_covering, find_runs, run_lengths
 from kpiwatch.incidents.symptoms import columns_with, traffic_columns
 from kpiwatch.panel import DAY, HOUR, Panel, Status
-from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
 from kpiwatch.panel.quantity import quantity_of
 from kpiwatch.panel.statistics import mean, or_else, quantile
@@ -122,7 +122,8 @@ def observe(
         asleep=off & np.where(unavailable, may_be_unavailable, may_idle),
         may_idle=may_idle,
         may_be_unavailable=may_be_unavailable,
-        sleeps_on_demand=habits.idle.usual.any(axis=(1, 2))[:, None] & ~unavailable,
+        sleeps_on_demand=np.logical_or.reduce(habits.idle.usual, axis=(1, 2))[:, None]
+        & ~unavailable,
         due=expected & reliable,
         silence=np.where(absent & expected & (reliable | (silence > 3)), silence, 0),
     )
@@ -145,7 +146,7 @@ def _idle(panel: Panel, idle_below: Floats) -> Mask:
     for column, limit in zip(traffic_columns(panel.kpis), idle_below.T, strict=True):
         carries |= np.abs(panel.values[:, :, column]) > limit[:, None]
         reports |= ~np.isnan(panel.values[:, :, column])
-    return reports & ~carries  # type: ignore[no-any-return]
+    return reports & ~carries
 
 
 def _learn(
@@ -172,7 +173,7 @@ class _Diary:
     """One element's runs of being off."""
 
     def __init__(
-        self, start: np.ndarray, stop: np.ndarray, known: Mask, calendar: Calendar, step: int
+        self, start: Indices, stop: Indices, known: Mask, calendar: Calendar, step: int
     ) -> None:
         self._start, self._stop, self._calendar = start, stop, calendar
         self._seconds = (stop - start) * step
@@ -202,13 +203,12 @@ class _Diary:
 
     def _days_off_for_at_most(self, seconds: int) -> Mask:
         short = self._seconds <= seconds
-        runs = Runs(np.zeros(short.sum(), np.intp), self._start[short], self._stop[short])
-        off = paint(runs, (1, len(self._calendar.slot)))[0]
+        off = count_covering(self._start[short], self._stop[short], len(self._calendar.slot))
         return self._calendar.by_day(off.astype(np.float32)) > 0
 
     @staticmethod
     def _on_most_days(off: Mask, known: Mask, least: int = 2) -> Mask:
-        return off.sum(axis=0) >= np.maximum(least, 0.5 * known.sum(axis=0))  # type: ignore[no-any-return]
+        return off.sum(axis=0) >= np.maximum(least, 0.5 * known.sum(axis=0))
 
 
 def _within_the_hour(slots: Mask) -> Mask:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kpiwatch.incidents.episodes import Episode
 from kpiwatch.incidents.findings import Findings
-from kpiwatch.incidents.grouping import Group
+from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.records import Impact
 from kpiwatch.incidents.stretches import Stretches, Sums
 from kpiwatch.incidents.symptoms import Symptom, columns_with, main_traffic_column, traffic_columns
@@ -50,8 +50,7 @@ class ImpactMeter:
         # Traffic is noisy, so it takes less where the steadier measures of demand show a loss.
         traffic = traffic_columns(kpis)
         losing = share_showing(Symptom.LOSS) >= 0.5
-        losing &= (sigmas[:, traffic] >= _INVOLVED_SIGMAS / 3).any(axis=1)
-        involved[:, traffic] |= losing[:, None]
+        involved[:, traffic] |= losing[:, None] & (sigmas[:, traffic] >= _INVOLVED_SIGMAS / 3)
         shares = involved * np.clip(or_else(_harmed_shares(kpis, sums), 0), 0, 1)
         harm = np.maximum(shares, _PER_SIGMA * np.minimum(sigmas, 20)).max(axis=1)
         self._harm = (1 - blank) * harm + blank * np.where(is_down, 1, _SILENCE)
@@ -59,14 +58,14 @@ class ImpactMeter:
         availability = columns_with(kpis, Role.AVAILABILITY)
         self._unavailable = (shares * sums.judged)[:, availability].max(axis=1, initial=0)
 
-        self._traffic = main_traffic_column(kpis)
-        self._weighted_periods, self._lost = periods.astype(np.float64), np.zeros(len(episodes))
-        if (main := self._traffic) is not None:
-            usual = sums.expected[:, main] + sums.missed[:, main]
+        self._traffic, self._main = traffic, main_traffic_column(kpis)
+        self._usual = sums.expected + sums.missed
+        self._lost = shares * sums.expected + is_down[:, None] * sums.missed
+        self._weighted_periods = periods.astype(np.float64)
+        if (main := self._main) is not None:
             fleet_mean = ratio(findings.tally.expected.sum(0), findings.tally.judged.sum(0))[main]
-            if fleet_mean > 0:
-                self._weighted_periods = np.where(usual > 0, usual / fleet_mean, periods)
-            self._lost = (shares * sums.expected + is_down[:, None] * sums.missed)[:, main]
+            weighted = ratio(self._usual[:, main], fleet_mean)
+            self._weighted_periods = np.where(weighted > 0, weighted, periods)
 
     def harmed_periods(self, episodes: Sequence[Episode]) -> float:
         rows = self._rows(episodes)
@@ -80,22 +79,31 @@ class ImpactMeter:
     def measure(self, group: Group) -> Impact:
         rows, kpis = self._rows(group.episodes), self._findings.kpis
         step = self._findings.grid.step_seconds
-        lost = float(self._lost[rows].sum(dtype=np.float64))
-        absorbed = self._absorbed(group) if lost else 0.0
+        column = self._column_of_loss(rows)
+        lost = 0.0 if column is None else float(self._lost[rows, column].sum(dtype=np.float64))
+        absorbed = self._absorbed(group) if lost and column == self._main else None
         hours = self.harmed_periods(group.episodes) * step / HOUR
         failures = float(self._failures[rows].sum())
         minutes = float(self._unavailable[rows].sum()) * step / 60
         return Impact(
-            service_hours=hours * (1 - _ABSORBED * absorbed / lost if lost else 1),
-            traffic_kpi=None if self._traffic is None else kpis[self._traffic].name,
-            traffic_lost=None if self._traffic is None else lost,
-            traffic_absorbed=absorbed if lost and self._findings.topology.sites else None,
+            service_hours=hours * (1 - _ABSORBED * absorbed / lost if absorbed else 1),
+            traffic_kpi=None if column is None else kpis[column].name,
+            traffic_lost=None if column is None else lost,
+            traffic_absorbed=absorbed if self._findings.topology.sites else None,
             excess_failures=failures if failures >= 1 else None,
             minutes_unavailable=minutes if columns_with(kpis, Role.AVAILABILITY) else None,
         )
 
     def _rows(self, episodes: Sequence[Episode]) -> list[int]:
         return [self._row[episode] for episode in episodes]
+
+    def _column_of_loss(self, rows: list[int]) -> int | None:
+        """The main traffic KPI, unless another one suffered far more."""
+        if self._main is None:
+            return None
+        share = or_else(ratio(self._lost[rows].sum(axis=0), self._usual[rows].sum(axis=0)), 0)
+        worst = max(self._traffic, key=lambda column: share[column])
+        return self._main if 2 * share[self._main] >= share[worst] else worst
 
     def _absorbed(self, group: Group) -> float:
         """Per site: what the elements lost, less what the site as a whole is short of."""
@@ -104,7 +112,8 @@ class ImpactMeter:
         sites, of_episode = np.unique(site, return_inverse=True)
         members = np.unique(topology.site[group.elements], return_counts=True)[1]
         has_siblings = (sites != UNKNOWN) & (members < np.append(topology.site_sizes, 0)[sites])
-        lost = np.bincount(of_episode, self._lost[self._rows(group.episodes)])[has_siblings]
+        lost = np.bincount(of_episode, self._lost[self._rows(group.episodes), self._main])
+        lost = lost[has_siblings]
         extra = self._findings.site_extra_traffic[sites[has_siblings], group.start : group.stop]
         return float(np.clip(lost + extra.sum(axis=1), 0, lost).sum())
 

@@ -17,6 +17,7 @@ _FIRST_POOLED = int(POOLED[0])
 _SYMPTOMS = len(POOLED)
 _KNEE = 7.0  # sigmas beyond which one KPI adds less and less, as under a heavy tail
 _SIZE_WEIGHT = 0.25
+_POOLING_GAIN = 1.25
 _MEMORY_PERIODS = 2.0
 _LINGER = 4.0  # the score may exceed the evidence of its own period by this factor at most
 
@@ -60,9 +61,10 @@ def pool(
     calibration: Calibration, state: PoolState, residual: Floats, sides: Indices, step_seconds: int
 ) -> tuple[Pooled, PoolState]:
     recent, recent_after = recent_residuals(residual, state.recent)
-    raw = pool_kpis(calibration.series, residual, recent, sides)
+    raw, worst = pool_kpis(calibration.series, residual, recent, sides)
     standard = (raw - calibration.usual[..., None]) / calibration.unit[..., None]
-    size, jump = standard[:, 0], standard[:, 1]
+    # Many KPIs a little off together are weak evidence, and show in no chart.
+    size, jump = np.minimum(standard[:, 0], _POOLING_GAIN * worst), standard[:, 1]
     # Short periods are noisier, so more of them are pooled: 2 hours, or 23 minutes of 5.
     periods = max(1.0, 2 * (HOUR / step_seconds) ** (1 / 3))
     score, energy = _pool_periods(size, jump, state.energy, periods)
@@ -71,10 +73,11 @@ def pool(
 
 def pool_kpis(
     series: SeriesCalibration, residual: Floats, recent: Floats, sides: Indices
-) -> Floats:
-    """The root of the summed evidence, as [element, size or jump, symptom, time]."""
+) -> tuple[Floats, Floats]:
+    """The root of the summed evidence, [element, size or jump, symptom, time]; the worst size."""
     units = (series.size_unit, series.persistence, series.jump_unit)
-    return np.sqrt(_sum_evidence(residual, recent, *units, sides))
+    total = _sum_evidence(residual, recent, *units, sides)
+    return np.sqrt(total[:, :2]), total[:, 2]
 
 
 @compiled
@@ -103,7 +106,7 @@ def _sum_evidence(
     sides: Indices,
 ) -> Floats:
     elements, kpis, periods = residual.shape
-    total = np.zeros((elements, 2, _SYMPTOMS, periods), np.float32)
+    total = np.zeros((elements, 3, _SYMPTOMS, periods), np.float32)
     for element in range(elements):
         for kpi in range(kpis):
             now, before = residual[element, kpi], recent[element, kpi]
@@ -113,13 +116,13 @@ def _sum_evidence(
                 sign = np.float32(2 * side - 1)
                 per_size, per_jump = 1 / size_unit[element, kpi], 1 / jump_unit[element, kpi]
                 carry = persistence[element, kpi]
-                sizes = total[element, 0, sides[kpi, side] - _FIRST_POOLED]
-                jumps = total[element, 1, sides[kpi, side] - _FIRST_POOLED]
+                sizes, jumps, worst = total[element, :, sides[kpi, side] - _FIRST_POOLED]
                 for time in range(periods):
                     # Coming back from the other side is recovery, and no jump.
                     foretold = carry * sign * before[time] if sign * before[time] > 0 else 0
                     size = sign * now[time] * per_size
                     jump = (sign * now[time] - np.float32(foretold)) * per_jump
+                    worst[time] = size if size > worst[time] else worst[time]
                     sizes[time] += _evidence(size)
                     jumps[time] += _evidence(size if np.isnan(before[time]) else jump)
     return total
@@ -129,7 +132,7 @@ def _sum_evidence(
 def _evidence(sigmas: float) -> float:
     """The square of a positive residual, growing only linearly beyond the knee."""
     square = sigmas * sigmas if sigmas > 0 else np.float32(0)
-    return square / np.sqrt(np.float32(1) + square * np.float32(1 / _KNEE**2))  # type: ignore[no-any-return]
+    return square / np.sqrt(np.float32(1) + square * np.float32(1 / _KNEE**2))
 
 
 @compiled

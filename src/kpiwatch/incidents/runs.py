@@ -35,6 +35,11 @@ def paint(runs: Runs, shape: tuple[int, int]) -> Indices:
     return steps.cumsum(axis=1)[:, :-1]
 
 
+def count_covering(start: Indices, stop: Indices, periods: int) -> Indices:
+    """`paint` for a single row."""
+    return paint(Runs(np.zeros_like(start), start, stop), (1, periods))[0]
+
+
 def run_lengths(mask: Mask, carried: Floats) -> Floats:
     """How long each [row, time] has been true, given how long it had been before the first."""
     counted = np.arange(1, mask.shape[1] + 1, dtype=np.float32)

@@ -15,16 +15,17 @@ import numpy as np
 
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.stretches import NOTABLE_SCORE
-from kpiwatch.incidents.symptoms import POOLED, Symptom
+from kpiwatch.incidents.symptoms import POOLED, Symptom, symptoms_by_side
 from kpiwatch.panel import DAY, HOUR
 from kpiwatch.panel.arrays import Floats
 
-_LEAST_THRESHOLD = 5.5
+_LEAST_PER_DAY = 1.0  # a calm history is no promise of a calm future
 _DOWN_THRESHOLD = 6.0
 _PLAINLY_REAL = 10.0  # a spell this strong says nothing about noise
 _BRIEF_SECONDS = 2 * HOUR
 _LOW_PEAKS = 0.4
 _USUAL_SLOPE = 0.5
+_HEAVIEST_SLOPE = 1.5  # a tail heavier than this is made of real events
 _PRIOR_PEAKS = 10
 
 
@@ -37,7 +38,8 @@ class Tail:
 
     def threshold(self, false_per_day: float) -> float:
         reach = self.slope * np.log(self.per_day / false_per_day)
-        return float(max(NOTABLE_SCORE + reach, _LEAST_THRESHOLD))
+        least = _USUAL_SLOPE * np.log(_LEAST_PER_DAY / false_per_day)
+        return NOTABLE_SCORE + float(max(reach, least, 0))
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,11 @@ class FleetNoise:
     peaks: tuple[Tail, ...]
     lasting: tuple[Tail, ...]
     rows_per_day: float
+    symptoms: int  # those that the KPIs can show, which share the false incidents equally
 
     def thresholds(self, false_incidents_per_day: float) -> Floats:
         """What opens an incident, as [peak or lasting, symptom]."""
-        share = false_incidents_per_day / (len(POOLED) + 1)
+        share = false_incidents_per_day / self.symptoms
         silence = np.log10(self.rows_per_day / share)  # its score is a probability already
         return np.array(
             [
@@ -73,8 +76,9 @@ def measure_noise(history: Findings) -> FleetNoise:
         brief = _excesses(strength[periods <= max(2, grid.periods_in(_BRIEF_SECONDS)), 0])
         peaks.append(Tail((len(brief) + 1) / days, _slope(brief)))
         lasting.append(Tail((len(_excesses(strength[:, 1])) + 1) / days, _USUAL_SLOPE))
+    possible = set(POOLED).intersection(symptoms_by_side(history.kpis).flat)
     rows_per_day = len(history.score) * DAY / grid.step_seconds
-    return FleetNoise(tuple(peaks), tuple(lasting), rows_per_day)
+    return FleetNoise(tuple(peaks), tuple(lasting), rows_per_day, 1 + len(possible))
 
 
 def _excesses(strength: Floats) -> Floats:
@@ -84,4 +88,5 @@ def _excesses(strength: Floats) -> Floats:
 def _slope(excesses: Floats) -> float:
     """From a low quantile, and close to the usual slope where there are few peaks to go by."""
     seen = np.quantile(excesses, _LOW_PEAKS) / -np.log1p(-_LOW_PEAKS) if len(excesses) else 0
-    return float(np.average([seen, _USUAL_SLOPE], weights=[len(excesses), _PRIOR_PEAKS]))
+    slope = np.average([seen, _USUAL_SLOPE], weights=[len(excesses), _PRIOR_PEAKS])
+    return min(float(slope), _HEAVIEST_SLOPE)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kpiwatch.incidents.collection import Cause, CollectionFault
 from kpiwatch.incidents.records import Impact, Kind, KpiEvidence
+from kpiwatch.ingest.account import counted
 from kpiwatch.panel import DAY, HOUR, Kpi
 from kpiwatch.settings import Role
 
@@ -50,10 +51,6 @@ def duration(seconds: float) -> str:
     if seconds >= 2 * HOUR or seconds == HOUR:
         return counted(round(seconds / HOUR, 1), "hour")
     return counted(round(seconds / 60), "minute")
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'' if count == 1 else 's'}"
 
 
 def number(value: float, kpi: Kpi | None = None) -> str:

@@ -64,7 +64,7 @@ class Stretches(Rows):
         return len(self.element)
 
     def show(self, symptom: Symptom) -> Mask:
-        return self.symptoms & symptom.bit != 0  # type: ignore[no-any-return]
+        return self.symptoms & symptom.bit != 0
 
     def show_any(self, rows: list[int], symptom: Symptom) -> bool:
         return bool((self.symptoms[rows] & symptom.bit).any())

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from polars.io.plugins import register_io_source
 
 from kpiwatch.ingest.account import Account, counted
 from kpiwatch.ingest.assembly import Blocks
 from kpiwatch.ingest.spacing import period_text
 from kpiwatch.panel import Kpi, Panel, TimeGrid
+from kpiwatch.panel.streaming import scan_blocks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,22 +47,8 @@ class Dataset:
 
     def scan(self) -> pl.LazyFrame:
         """The tidy table: `time` (UTC), `element` and one column per KPI, without absent rows."""
-
-        def frames(
-            columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _: int | None
-        ) -> Iterator[pl.DataFrame]:
-            for rows in self.block_rows():
-                frame = self.take(rows).to_frame()
-                if limit is not None:
-                    frame = frame.head(limit)
-                    limit -= frame.height
-                frame = frame if predicate is None else frame.filter(predicate)
-                yield frame if columns is None else frame[columns]
-                if limit == 0:
-                    return
-
         schema = self.take(np.empty(0, np.intp)).to_frame().schema
-        return register_io_source(frames, schema=schema)
+        return scan_blocks(lambda: (self.take(r).to_frame() for r in self.block_rows()), schema)
 
     def describe(self) -> dict[str, Any]:
         """What was read, in types that JSON has."""

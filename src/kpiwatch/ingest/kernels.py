@@ -1,14 +1,15 @@
 """The loops that touch every value."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from kpiwatch.panel.statistics import compiled
 
 Codes = NDArray[np.int32]
 Values = NDArray[np.float32]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def sort_rows(
     element: Codes, stamp: Codes, kpi: Codes, columns: Values, next_row: NDArray[np.int64]
 ) -> tuple[Codes, Values]:
@@ -24,7 +25,7 @@ def sort_rows(
     return keys, values
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def place_rows(
     block: Values,
     element: Codes,
@@ -54,7 +55,7 @@ def place_rows(
             block[at, when, kpi] = value
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_rows(
     totals: NDArray[np.float64],
     element: Codes,
@@ -86,7 +87,7 @@ def add_rows(
             total[1] += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def survey(block: Values) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.uint64]]:
     """Which rows have a value; each KPI's minimum, maximum, sum, count and fractions; its hash."""
     elements, periods, kpis = block.shape

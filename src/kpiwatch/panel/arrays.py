@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]  # float32 at run time, which NumPy's stubs cannot follow
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 

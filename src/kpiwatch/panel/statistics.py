@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from kpiwatch.panel.arrays import Floats
+from kpiwatch.panel.arrays import Floats, Mask
 
 MAD_TO_SIGMA = 1.4826  # a Gaussian's deviation over its median absolute deviation
 
@@ -36,10 +36,14 @@ def mean(values: Floats, axis: int | tuple[int, ...] = -1) -> Floats:
     return ratio(np.where(known, values, 0).sum(axis), known.sum(axis))
 
 
+def has_values(values: Floats, axis: int) -> Mask:
+    return np.logical_or.reduce(~np.isnan(values), axis)
+
+
 def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
     """A zero denominator gives NaN: undefined, never 0 or 100%."""
     defined = np.where(denominator != 0, denominator, np.nan).astype(np.float32, copy=False)
-    return np.divide(numerator, defined, dtype=np.float32)  # type: ignore[no-any-return]
+    return np.divide(numerator, defined, dtype=np.float32)
 
 
 def or_else(values: Floats, fallback: Floats | float) -> Floats:

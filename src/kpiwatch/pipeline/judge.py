@@ -18,7 +18,7 @@ from kpiwatch.incidents.tally import tally
 from kpiwatch.panel import Panel, Status
 from kpiwatch.panel.arrays import Floats, Indices, Rows
 from kpiwatch.panel.calendar import local_calendar
-from kpiwatch.panel.statistics import or_else
+from kpiwatch.panel.statistics import has_values, or_else
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Judgement:
         return Piece(
             rows=rows,
             first_period=first_period,
-            score=self.signs.overall(judged=~np.isnan(self.sigmas).all(axis=1)),
+            score=self.signs.overall(judged=has_values(self.sigmas, axis=1)),
             extra_traffic=extra,
             stretches=find_stretches(panel, expected, self.sigmas, self.signs, rows, first_period),
             tally=tally(panel, self.evidence, self.sigmas, self.presence),
@@ -79,6 +79,8 @@ class Judge:
         fit = self.detector.fit(history, self.directives)
         residual = unexcused_residuals(history, fit.evidence, presence)
         ordinary, sides = self.directives.learnable(history), symptoms_by_side(history.kpis)
+        # Residuals that sleep excuses are zero, and would pass for a calm element.
+        ordinary &= ~presence.may_idle | presence.may_idle.all(axis=1, keepdims=True)
         calibration = calibrate(residual, ordinary, sides, history.grid.periods_per_day)
         known = Knowledge(
             fit.model, habits, calibration, fit.state, habit_state, PoolState.new(elements, kpis)

@@ -11,8 +11,9 @@ from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.habits import HabitState
 from kpiwatch.incidents.maintenance import NO_WINDOWS, windows_by_element
 from kpiwatch.incidents.pooling import PoolState
-from kpiwatch.incidents.sentences import counted, duration
+from kpiwatch.incidents.sentences import duration
 from kpiwatch.ingest import read_spans
+from kpiwatch.ingest.account import counted
 from kpiwatch.panel import Kpi, Panel, PanelSource, TimeGrid
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.pipeline.judge import Judge, Judgement, Knowledge

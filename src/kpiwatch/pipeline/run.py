@@ -19,9 +19,10 @@ from kpiwatch.pipeline.charts import draw_charts
 from kpiwatch.pipeline.model import Manifest, Model
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Result
-from kpiwatch.pipeline.survey import Progress, Survey, survey
+from kpiwatch.pipeline.survey import Survey, survey
 from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
 from kpiwatch.pipeline.unjudged import not_judged
+from kpiwatch.progress import Progress
 
 
 def run_fit(plan: Plan, progress: Progress) -> Model:

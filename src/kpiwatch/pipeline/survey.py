@@ -1,6 +1,5 @@
 """One pass over every block, keeping only what the fleet-wide steps need."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,11 +11,11 @@ from kpiwatch.incidents.findings import Findings, Piece
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.arrays import Indices, Mask, Rows
 from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
-
-Progress = Callable[[str, int, int], None]
+from kpiwatch.progress import Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +61,8 @@ def _survey(plan: Plan, progress: Progress, keep_knowledge: bool) -> Survey:
         account = Account(
             row=rows,
             history_periods=np.count_nonzero((past or judged).panel.status, axis=1),
-            has_values=~np.isnan(judged.panel.values).all(axis=1),
-            was_judged=~np.isnan(judged.sigmas).all(axis=2),
+            has_values=has_values(judged.panel.values, axis=1),
+            was_judged=has_values(judged.sigmas, axis=2),
             standing=measure_standing(judged.panel, ~judged.presence.may_idle, calendar),
         )
         before = past.piece(rows) if past and past is not judged else None

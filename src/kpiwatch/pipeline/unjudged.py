@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kpiwatch.incidents.sentences import counted
+from kpiwatch.ingest.account import counted
 from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.pipeline.survey import Survey
 

@@ -1,13 +1,14 @@
 """A simulated network as the files that `detect` and `evaluate` read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from kpiwatch.folders import replace_folder
+from kpiwatch.panel.streaming import scan_blocks
+from kpiwatch.progress import Progress, no_progress
 from kpiwatch.simulation.counters import KPIS
 from kpiwatch.simulation.scenario import Scenario
 from kpiwatch.simulation.simulator import Simulation
@@ -16,8 +17,6 @@ SIMULATION_FILES = ("kpis.parquet", "elements.csv", "labels.csv")
 _ISO_8601 = "%Y-%m-%dT%H:%M:%S%:z"
 _KEYS = {"time": pl.Datetime("us", "UTC"), "element": pl.String()}
 
-Progress = Callable[[str, int, int], None]
-
 
 def simulate(
     out: str | Path,
@@ -25,7 +24,7 @@ def simulate(
     days: int,
     seed: int = 0,
     *,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Simulation:
     """Write `SIMULATION_FILES` to the folder `out`. `options` are further fields of `Scenario`."""
@@ -39,15 +38,14 @@ def simulate(
     return simulation
 
 
-def _scan(simulation: Simulation, progress: Progress | None) -> pl.LazyFrame:
+def _scan(simulation: Simulation, progress: Progress) -> pl.LazyFrame:
     """A table that draws each block only when the writer is ready for it."""
 
-    def frames(*_pushed_down: object) -> Iterator[pl.DataFrame]:
+    def frames() -> Iterator[pl.DataFrame]:
         done = 0
         for block in simulation.blocks():
             yield block.to_frame()
             done += block.elements.height
-            if progress:
-                progress("Simulating", done, simulation.scenario.cells)
+            progress("Simulating", done, simulation.scenario.cells)
 
-    return register_io_source(frames, schema=_KEYS | {kpi.name: pl.Float32() for kpi in KPIS})
+    return scan_blocks(frames, pl.Schema(_KEYS | {kpi.name: pl.Float32() for kpi in KPIS}))

@@ -16,6 +16,7 @@ from kpiwatch.panel import DAY, Panel
 from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.calendar import Calendar, local_calendar
 from kpiwatch.panel.quantity import Quantity, quantity_of
+from kpiwatch.panel.statistics import median
 from kpiwatch.settings import Direction, Role, Settings
 
 _UNKNOWN_DAY_NOISE = 2.5  # demand on a first weekend or holiday is anybody's guess
@@ -115,6 +116,7 @@ class Seasonal:
             new_baselines=directives.new_baselines(panel),
             harmful_sign=np.array([part.harmful_sign for part in parts], np.intp),
             measures_demand=np.array([kpi.measures_demand for kpi in panel.kpis]),
+            usual_noise=_by_kpi([median(part.model.profile.noise[:, 0]) for part in parts]),
         )
         pace = Pace.on(panel.grid, self._settings.seasonal.level_half_life_days)
         level, after = follow_level(state, series, pace)

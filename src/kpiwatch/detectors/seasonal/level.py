@@ -64,6 +64,7 @@ class Series(NamedTuple):
     new_baselines: Mask
     harmful_sign: Indices  # [kpi]: only an operator accepts a lasting change in this direction
     measures_demand: Mask  # [kpi]
+    usual_noise: Floats  # [element, kpi]: noisier periods than this teach less
 
 
 def follow_level(state: Level, series: Series, pace: Pace) -> tuple[Floats, Level]:
@@ -77,7 +78,7 @@ def follow_level(state: Level, series: Series, pace: Pace) -> tuple[Floats, Leve
 def _follow(
     level: Floats, drift: Floats, away: Floats, learned: Floats, series: Series, pace: Pace
 ) -> Floats:
-    offsets, noise, learnable, new_baselines, harmful_sign, measures_demand = series
+    offsets, noise, learnable, new_baselines, harmful_sign, measures_demand, usual_noise = series
     levels = np.empty_like(offsets)
     for element in range(offsets.shape[0]):
         for time in range(offsets.shape[2]):
@@ -112,5 +113,7 @@ def _follow(
                 elif abs(drift[own]) < _RETURN_SIGMAS:
                     away[own] = 0
                 if away[own] == 0 and abs(sigmas) < _LEARN_SIGMAS:
-                    level[own] += miss * pace.level_gain
+                    level[own] += (
+                        miss * pace.level_gain * min(1, usual_noise[own] / noise[now]) ** 2
+                    )
     return levels

@@ -57,7 +57,7 @@ def learn_scale(quantity: Quantity, learnable: Mask) -> Scale:
         least = _LEAST_AVAILABILITY_NOISE if role is Role.AVAILABILITY else _LEAST_SHARE_NOISE
         ones = np.ones(len(history), np.float32)
         return Scale(_SHARE_KNEE * ones, least * ones, nothing, nothing)
-    is_signed = (history < 0).any(axis=1)
+    is_signed = np.logical_or.reduce(history < 0, axis=1)
     is_count = ~is_signed & ~(np.abs(history - np.rint(history)) > 0).any(axis=1)
     is_count &= role not in (Role.RADIO_QUALITY, Role.THROUGHPUT) and not quantity.kpi.full_scale
     typical = or_else(quantile(np.where(history != 0, np.abs(history), np.nan), 0.4), 1.0)

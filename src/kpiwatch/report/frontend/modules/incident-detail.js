@@ -7,7 +7,7 @@ import { incidentTags } from "kpiwatch/incident.js";
 import { table } from "kpiwatch/table.js";
 import { cutNotice, legendKey, nameList } from "kpiwatch/widgets.js";
 
-/** `context` has the `clock`, the `run`, the `kpis` by name, and a `signal` that ends the charts. */
+/** `context` has the `clock`, the `kpis` by name, and a `signal` that ends the charts. */
 export function incidentDetail(incident, context) {
   const [start, end] = incident.span;
   const address = h("a.address", { href: incident.fragment, title: "Link to this incident" }, incident.id);
@@ -15,7 +15,7 @@ export function incidentDetail(incident, context) {
     h("div.line", h("span.rank", `#${incident.rank}`), incidentTags(incident), address),
     h("h2", incident.summary),
     h("p.note", `${context.clock.span(start, end)} · ${incident.scope}`),
-    impact(incident, context.run),
+    impact(incident),
     charts(incident, context),
     evidence(incident, context.kpis),
     h(
@@ -27,7 +27,7 @@ export function incidentDetail(incident, context) {
   ];
 }
 
-function impact({ impact: cost, span, score, open }, run) {
+function impact({ impact: cost, span, score, open }) {
   const figure = (name, value, note) =>
     value != null && h("div", h("dt", name), h("dd", value), h("dd.note", { title: note }, note));
   const amount = (value) => (value ? number(value, 3) : null);

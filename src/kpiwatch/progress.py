@@ -1,0 +1,9 @@
+"""How a long job says where it is."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and of how much
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    """For callers that are not listening."""
