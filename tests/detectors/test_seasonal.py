@@ -32,7 +32,7 @@ def with_gaps(rng, shape):
     return np.where(rng.random(shape) < 0.3, np.nan, rng.normal(size=shape)).astype(np.float32)
 
 
-@pytest.mark.parametrize("days", range(1, 10))
+@pytest.mark.parametrize("days", [*range(1, 10), 400])
 def test_pulled_median_is_the_median_with_two_votes_for_the_parent(days):
     rng = np.random.default_rng(days)
     values, parent = with_gaps(rng, (3, days, 40)).round(1), np.zeros((3, 40), np.float32)
@@ -70,6 +70,11 @@ def test_a_weekly_peak_is_expected_and_missed():
     assert expected[:, 2, 20] == pytest.approx(500, rel=0.15)
     assert expected[:, 3, 20] == pytest.approx(100, rel=0.15)
     assert residual[4, 2, 20] < -10
+
+
+def test_hours_without_history_take_the_nearest_that_has_some():
+    day = np.array([np.nan, np.nan, 10, 20, 30, 40, *[np.nan] * 18])
+    assert fit(np.tile(day, 7))[0][:24] == pytest.approx([10] * 3 + [20, 30] + [40] * 11 + [10] * 8)
 
 
 def test_more_history_predicts_better():

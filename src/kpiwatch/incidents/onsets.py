@@ -36,7 +36,7 @@ def merge_by_onset(groups: list[Group], part: Part, grid: TimeGrid) -> list[Grou
 
 class _Merger:
     def __init__(self, groups: list[Group], part: Part, grid: TimeGrid) -> None:
-        self._part, self._periods = part, grid.periods
+        self._part, self._periods, self._day = part, grid.periods, grid.periods_per_day
         self._groups = sorted(groups, key=lambda group: group.start)
         spans = [(group.start, group.stop, group.signature[1]) for group in self._groups]
         self._start, self._stop, self._symptom = np.array(spans).T
@@ -66,7 +66,7 @@ class _Merger:
         earliest = start if self._part.is_connected else bulk - slack
         members = window[(stops >= earliest) & (stops <= bulk + slack)]
         episodes = sum(len(self._groups[member].episodes) for member in members)
-        if not self._is_enough(len(members), episodes):
+        if not self._is_enough(len(members), episodes, start):
             return window[:0]
         if episodes < max(_WIDESPREAD * self._part.elements, 0 if self._part.is_connected else 5):
             return members
@@ -83,12 +83,15 @@ class _Merger:
         best = len(stops) - 1 - close[::-1].argmax()
         return int(stops[best]), float(slack[best])
 
-    def _is_enough(self, groups: int, episodes: int) -> bool:
+    def _is_enough(self, groups: int, episodes: int, start: int) -> bool:
         least = self._part.least_groups
         two_whole_sites = self._part.is_connected and groups > 1 and episodes > least
         if groups < least and not two_whole_sites:
             return False
-        # Each of the others had its chance to be joined by this many.
-        others = int(self._free.sum()) - groups
-        joined = pdtrc(groups - 2, others * (self._reach + 1) / self._periods)
+        # Faults keep hours and seasons, so the same hours of nearby days set the rate too.
+        nearby = start + self._day * np.array([-3, -2, -1, 1, 2, 3])
+        firsts, stops = self._start.searchsorted([nearby, nearby + self._reach + 1])
+        others = len(self._groups) - groups
+        rate = max(others * (self._reach + 1) / self._periods, np.median(stops - firsts))
+        joined = pdtrc(groups - 2, rate)  # each of the others had its chance to be joined so
         return least == 2 or others * self._part.rivals * joined <= _CHANCE_GROUPS

@@ -83,17 +83,15 @@ def pool_kpis(
 @compiled
 def recent_residuals(residual: Floats, carried: Floats) -> tuple[Floats, Floats]:
     """The mean of the residuals just before each period, which a gap wipes out."""
-    recent, after = np.empty_like(residual), carried.copy()
+    recent, memory = np.empty_like(residual), carried.copy()
     gain = np.float32(1 / _MEMORY_PERIODS)
     for element in range(residual.shape[0]):
-        for kpi in range(residual.shape[1]):
-            memory = after[element, kpi]
-            for time in range(residual.shape[2]):
-                recent[element, kpi, time] = memory
-                now = residual[element, kpi, time]
-                memory = now if np.isnan(memory) else memory + gain * (now - memory)
-            after[element, kpi] = memory
-    return recent, after
+        for time in range(residual.shape[2]):
+            for kpi in range(residual.shape[1]):
+                now, before = residual[element, kpi, time], memory[element, kpi]
+                recent[element, kpi, time] = before
+                memory[element, kpi] = now if np.isnan(before) else before + gain * (now - before)
+    return recent, memory
 
 
 @compiled
@@ -107,24 +105,27 @@ def _sum_evidence(
 ) -> Floats:
     elements, kpis, periods = residual.shape
     total = np.zeros((elements, 3, _SYMPTOMS, periods), np.float32)
-    for element in range(elements):
-        for kpi in range(kpis):
-            now, before = residual[element, kpi], recent[element, kpi]
-            for side in range(2):
-                if sides[kpi, side] == HARMLESS:
-                    continue
-                sign = np.float32(2 * side - 1)
-                per_size, per_jump = 1 / size_unit[element, kpi], 1 / jump_unit[element, kpi]
-                carry = persistence[element, kpi]
-                sizes, jumps, worst = total[element, :, sides[kpi, side] - _FIRST_POOLED]
-                for time in range(periods):
-                    # Coming back from the other side is recovery, and no jump.
-                    foretold = carry * sign * before[time] if sign * before[time] > 0 else 0
-                    size = sign * now[time] * per_size
-                    jump = (sign * now[time] - np.float32(foretold)) * per_jump
-                    worst[time] = size if size > worst[time] else worst[time]
-                    sizes[time] += _evidence(size)
-                    jumps[time] += _evidence(size if np.isnan(before[time]) else jump)
+    zero = np.float32(0)
+    for element, kpi, side in np.ndindex(elements, kpis, 2):
+        if sides[kpi, side] == HARMLESS:
+            continue
+        sign, symptom = np.float32(2 * side - 1), sides[kpi, side] - _FIRST_POOLED
+        now, before = residual[element, kpi], recent[element, kpi]
+        per_size = np.float32(1) / size_unit[element, kpi]
+        per_jump, carry = np.float32(1) / jump_unit[element, kpi], persistence[element, kpi]
+        # One loop per output, because the compiler vectorises those.
+        sizes, jumps = total[element, 0, symptom], total[element, 1, symptom]
+        worst = total[element, 2, symptom]
+        for time in range(periods):
+            sizes[time] += _evidence(sign * now[time] * per_size)
+        for time in range(periods):
+            size = sign * now[time] * per_size
+            worst[time] = size if size > worst[time] else worst[time]
+        for time in range(periods):
+            # Coming back from the other side is recovery, and no jump.
+            foretold = carry * sign * before[time] if sign * before[time] > 0 else zero
+            per_sigma = per_size if np.isnan(before[time]) else per_jump
+            jumps[time] += _evidence((sign * now[time] - foretold) * per_sigma)
     return total
 
 

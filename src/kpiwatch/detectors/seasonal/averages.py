@@ -9,8 +9,10 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.statistics import compiled, ratio
 
+_SHORT_ROW = 200
+_WEEKDAY_CAUTION = 4.0  # times the variance that chance alone gives a weekday's mean
 _WHOLE_DAY_CAUTION = 0.4
 
 
@@ -40,7 +42,9 @@ def pulled_median(values: Floats, days: Indices, parent: Floats) -> Floats:
 
 @compiled
 def _nth_smallest(values: Floats, count: int, rank: int) -> float:
-    """Counting has no branches to mispredict, so it beats sorting on rows as short as these."""
+    """Counting has no branches to mispredict, so it beats sorting on short rows."""
+    if count > _SHORT_ROW:
+        return np.sort(values[:count])[rank]
     best = np.float32(-np.inf)
     for candidate in range(count):
         smaller = 0
@@ -50,62 +54,60 @@ def _nth_smallest(values: Floats, count: int, rank: int) -> float:
     return best  # type: ignore[return-value]
 
 
-@compiled
 def nested_means(
     usual: Floats, noise: Floats, kinds: Indices, is_day_off: Mask
 ) -> tuple[Floats, Floats]:
     """The shape per kind of day, and per day with that day left out."""
     elements, days, slots = usual.shape
-    shape = np.empty((elements, HOLIDAY + 1, slots), np.float32)
-    held_out = np.empty_like(usual)
-    nothing = np.full(slots, np.nan, np.float32)
-    for element in range(elements):
-        # Rows: each kind of day, then working days, days off and all days.
-        total = np.zeros((HOLIDAY + 4, slots), np.float32)
-        count = np.zeros((HOLIDAY + 4, slots), np.float32)
-        for day in range(days):
-            kind = kinds[day]
-            for group in (kind, HOLIDAY + 1 + is_day_off[kind], HOLIDAY + 3):
-                for slot in range(slots):
-                    known = not np.isnan(usual[element, day, slot])
-                    total[group, slot] += usual[element, day, slot] if known else np.float32(0)
-                    count[group, slot] += known
-        for row in range(days + HOLIDAY + 1):
-            kind = kinds[row] if row < days else row - days
-            sort = HOLIDAY + 1 + is_day_off[kind]
-            estimate = held_out[element, row] if row < days else shape[element, kind]
-            own = usual[element, row] if row < days else nothing
-            estimate[:] = 0
-            _move_towards(estimate, total[-1], count[-1], own, noise[element], 0.0)
-            _move_towards(estimate, total[sort], count[sort], own, noise[element], 1.0)
-            _move_towards(estimate, total[kind], count[kind], own, noise[element], 4.0)
-            for slot in range(slots):
-                if count[-1, slot] == (not np.isnan(own[slot])):
-                    estimate[slot] = np.nan
-    return shape, held_out
+    # The shapes are worked out as further days, which have no values of their own to leave out.
+    kinds = np.concatenate([kinds, np.arange(HOLIDAY + 1)])
+    own, is_own = np.zeros((2, len(kinds), slots, elements), np.float32)
+    own[:days] = usual.transpose(1, 2, 0)  # long rows of elements are what vectorises
+    is_own[:days] = ~np.isnan(own[:days])
+    np.putmask(own, is_own == 0, 0)
+    estimate = ratio(own.sum(axis=0) - own, is_own.sum(axis=0) - is_own)
+    variance = np.ascontiguousarray(noise.T) ** 2
+    for group, caution in ((is_day_off[kinds].astype(np.intp), 1.0), (kinds, _WEEKDAY_CAUTION)):
+        _move_towards(estimate, own, is_own, group, caution * variance)
+    estimate = estimate.transpose(2, 0, 1)
+    return estimate[:, days:].copy(), estimate[:, :days].copy()
 
 
 @compiled
 def _move_towards(
-    estimate: Floats, total: Floats, count: Floats, own: Floats, noise: Floats, caution: float
+    estimate: Floats, own: Floats, is_own: Floats, group: Indices, variance: Floats
 ) -> None:
-    """Move towards a group's mean without `own`, as far as it differs by more than chance.
+    """Move each day towards the mean of the rest of its group, as far as that is no chance.
 
     This is the non-negative garrote. A slot may differ on its own, as a weekly peak does, or
     the whole day may, as a Sunday does, which takes less evidence from each slot.
     """
-    signal = chance = np.float32(0)
-    for moving in (False, True):
-        whole_day = _WHOLE_DAY_CAUTION * chance / signal if signal > 0 else 1.0
-        for slot in range(len(estimate)):
-            is_own = not np.isnan(own[slot])
-            others = count[slot] - is_own
-            if others == 0:
-                continue
-            difference = (total[slot] - (own[slot] if is_own else 0)) / others - estimate[slot]
-            by_chance = caution * noise[slot] ** 2 / others
-            if not moving:
-                signal += difference**2
-                chance += by_chance
-            elif difference != 0:
-                estimate[slot] += difference * (1 - min(by_chance / difference**2, whole_day, 1))
+    days, slots, elements = own.shape
+    zero, one = np.float32(0), np.float32(1)
+    total, count = np.zeros((2, HOLIDAY + 1, slots, elements), np.float32)
+    for day, slot in np.ndindex(days, slots):
+        for element in range(elements):
+            total[group[day], slot, element] += own[day, slot, element]
+            count[group[day], slot, element] += is_own[day, slot, element]
+
+    difference, chance = np.empty((slots, elements), np.float32), np.empty_like(variance)
+    for day in range(days):
+        day_signal, day_chance = np.zeros(elements, np.float32), np.zeros(elements, np.float32)
+        for slot in range(slots):
+            sums, counts, before = total[group[day], slot], count[group[day], slot], estimate[day]
+            for element in range(elements):
+                at = slot, element
+                others = counts[element] - is_own[day, slot, element]
+                weight = one / others if others > 0 else zero
+                gap = (sums[element] - own[day, slot, element]) * weight - before[at]
+                difference[at], chance[at] = gap if others > 0 else zero, variance[at] * weight
+            for element in range(elements):
+                day_signal[element] += difference[slot, element] ** 2
+                day_chance[element] += chance[slot, element]
+        doubt_of_day = np.fmin(np.float32(_WHOLE_DAY_CAUTION) * day_chance / day_signal, one)
+        for slot in range(slots):
+            for element in range(elements):
+                gap = difference[slot, element]
+                doubt = chance[slot, element] / (gap * gap)
+                doubt = doubt if doubt < doubt_of_day[element] else doubt_of_day[element]
+                estimate[day, slot, element] += gap * (one - doubt)

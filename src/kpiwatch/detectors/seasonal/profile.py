@@ -13,7 +13,6 @@ from kpiwatch.detectors.seasonal.noise import median_noise, noise_by_hour, weeke
 from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
 from kpiwatch.panel.statistics import (
-    compiled,
     has_values,
     median,
     or_else,
@@ -40,7 +39,7 @@ class LearnedProfile:
 
 def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> LearnedProfile:
     kinds = calendar.kind_of_day
-    detrended = history - _trend(median(history - median(history, axis=1)[:, None]))[:, :, None]
+    detrended = history - _trend_of_the_level(history, calendar)[:, :, None]
     centre, rough_noise = _robust_fit(detrended, calendar, least_noise)
     limit = _OUTLIER_SIGMAS * rough_noise[:, calendar.is_day_off[kinds].astype(np.intp)]
     usual = np.where(np.abs(detrended - centre) <= limit, detrended, np.nan)
@@ -53,12 +52,20 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     noise = np.maximum(noise, least_noise[:, None, None])
 
     # Slots with no history take the shape of the hours around them, and are trusted less.
-    filled = _fill_gaps(shape.reshape(-1, shape.shape[2])).reshape(shape.shape)
+    filled = _fill_gaps(shape)
     noise[np.broadcast_to(np.isnan(shape[:, :1]), noise.shape)] *= _UNSEEN_SLOT_NOISE
     if np.isnan(held_out).any():
         held_out = or_else(held_out, filled[:, kinds])
     profile = Profile(filled, noise, _known_kinds(history, calendar))
     return LearnedProfile(profile, held_out, _first_level(median(history - held_out)))
+
+
+def _trend_of_the_level(history: Floats, calendar: Calendar) -> Floats:
+    """Days off are evened out first, or a long weekend would pass for a change of level."""
+    day_level = median(history - median(history, axis=1)[:, None])
+    off = calendar.is_day_off[calendar.kind_of_day]
+    day_level[:, off] -= or_else(median((day_level - _trend(day_level))[:, off]), 0)[:, None]
+    return _trend(day_level)
 
 
 def _trend(day_level: Floats) -> Floats:
@@ -106,16 +113,13 @@ def _known_kinds(history: Floats, calendar: Calendar) -> Mask:
     return np.stack([seen[:, sort[calendar.kind_of_day] == s].sum(axis=1) >= 2 for s in sort], 1)
 
 
-@compiled
-def _fill_gaps(rows: Floats) -> Floats:
-    """Give each NaN the nearest value in its row, which wraps around midnight."""
-    filled = rows.copy()
-    slots = rows.shape[1]
-    for row in range(len(rows)):
-        for slot in range(slots):
-            distance = 1
-            while np.isnan(filled[row, slot]) and distance <= slots // 2:
-                later = rows[row, (slot + distance) % slots]
-                filled[row, slot] = rows[row, slot - distance] if np.isnan(later) else later
-                distance += 1
+def _fill_gaps(shape: Floats) -> Floats:
+    """Give each NaN the nearest value in its day, which wraps around midnight."""
+    slots, filled = shape.shape[-1], shape.copy()
+    gappy = np.isnan(shape).any(axis=-1)
+    rows, place = np.tile(shape[gappy], 3), np.arange(3 * slots)
+    before = np.maximum.accumulate(np.where(np.isnan(rows), 0, place), axis=1)
+    after = np.minimum.accumulate(np.where(np.isnan(rows), place[-1], place)[:, ::-1], axis=1)
+    nearest = np.where(place - before < after[:, ::-1] - place, before, after[:, ::-1])
+    filled[gappy] = np.take_along_axis(rows, nearest[:, slots : 2 * slots], axis=1)
     return filled
