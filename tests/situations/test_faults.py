@@ -200,3 +200,11 @@ def test_a_target_in_the_config_is_checked(detect, tmp_path):
     (entry,) = detect(network, config=config).chronic
     assert (entry["element"], entry["problem"]) == (cell(3), "misses_target")
     assert (entry["value"], entry["reference"]) == pytest.approx((98.8, 99), abs=0.1)
+
+
+def test_a_fault_that_fills_the_judged_day_is_not_chronic(detect):
+    network = Network()
+    network.switch_off(3, hours(27, 0, 24))
+    network.degrade(7, hours(27, 0, 24))
+    run = detect(network, since=network.times[27 * 24].isoformat())
+    assert (len(run.incidents), run.chronic) == (2, [])

@@ -10,13 +10,14 @@ from kpiwatch.incidents.records import ChronicProblem, Problem
 from kpiwatch.incidents.sentences import number
 from kpiwatch.incidents.symptoms import traffic_columns
 from kpiwatch.incidents.topology import Topology
-from kpiwatch.panel import Kpi, Panel, Status, TimeGrid
+from kpiwatch.panel import DAY, Kpi, Panel, Status, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
 from kpiwatch.panel.quantity import quantity_of
 from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, quantile, ratio
 from kpiwatch.settings import Direction, Role
 
+_LEAST_SECONDS = 3 * DAY  # any less, and a fault cannot be told from a habit
 _MOST_DAYS = 0.75
 _WORST_HOURS = 0.93  # about the third worst hour of a day
 _LEAST_ATTEMPTS = 50
@@ -63,7 +64,9 @@ def find_chronic(
     standing: Standing, kpis: Sequence[Kpi], topology: Topology, grid: TimeGrid
 ) -> list[ChronicProblem]:
     """Each element's problems, worst first within each kind."""
-    problems = []
+    problems: list[ChronicProblem] = []
+    if grid.end - grid.start < _LEAST_SECONDS:
+        return problems
     for row in np.flatnonzero(ratio(standing.dead, standing.reported) >= _DEAD):
         name, minutes = topology.names[row], float(standing.dead[row]) * grid.step_seconds / 60
         summary = f"{name} has been out of service for all or nearly all of the data."

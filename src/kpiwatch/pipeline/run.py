@@ -100,7 +100,7 @@ def _chronic_list(surveyed: Survey, offenders: list[ChronicProblem]) -> tuple[Ch
     plan, account = surveyed.plan, surveyed.account
     topology = Topology(plan.source.elements[account.row])
     offenders.sort(key=lambda offender: -(offender.downtime_minutes or 0))
-    problems = offenders + find_chronic(account.standing, plan.kpis, topology, plan.grid)
+    problems = offenders + find_chronic(account.standing, plan.kpis, topology, plan.source.grid)
     worst: dict[str, ChronicProblem] = {}
     for problem in sorted(problems, key=lambda each: list(Problem).index(each.problem)):
         worst.setdefault(problem.element, problem)

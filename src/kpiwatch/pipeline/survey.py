@@ -57,13 +57,17 @@ def _survey(plan: Plan, progress: Progress, keep_knowledge: bool) -> Survey:
     def study(rows: Indices) -> tuple[Piece, Piece | None, Account, Knowledge]:
         outcome = plan.run(rows)
         judged, past = outcome.judged, outcome.history
-        calendar = local_calendar(plan.grid, plan.settings.country)
+        calendar = local_calendar(plan.source.grid, plan.settings.country)
+        awake = np.ones(outcome.panel.status.shape, np.bool_)
+        if past:
+            awake[:, : plan.learn_until] = ~past.presence.may_idle
+        awake[:, plan.judge_from :][:, : plan.grid.periods] = ~judged.presence.may_idle
         account = Account(
             row=rows,
             history_periods=np.count_nonzero((past or judged).panel.status, axis=1),
             has_values=has_values(judged.panel.values, axis=1),
             was_judged=has_values(judged.sigmas, axis=2),
-            standing=measure_standing(judged.panel, ~judged.presence.may_idle, calendar),
+            standing=measure_standing(outcome.panel, awake, calendar),
         )
         before = past.piece(rows) if past and past is not judged else None
         return judged.piece(rows), before, account, outcome.known

@@ -12,11 +12,7 @@ from kpiwatch.detectors.seasonal.averages import nested_means, pulled_median
 from kpiwatch.detectors.seasonal.noise import median_noise, noise_by_hour, weekend_doubt
 from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
-from kpiwatch.panel.statistics import (
-    has_values,
-    median,
-    or_else,
-)
+from kpiwatch.panel.statistics import has_values, median, or_else
 
 _OUTLIER_SIGMAS = 4.0
 _TREND_DAYS = 7
