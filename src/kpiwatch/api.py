@@ -39,7 +39,7 @@ def fit(
 ) -> Model:
     """Learn what is normal from the data before `until`, and save the model if `out` is given."""
     chosen = _settings_for(data, config, settings)
-    stop = None if until is None else parse_time(until, chosen.timezone)
+    stop = None if until is None else parse_time(until, chosen.timezone, "--until")
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
         dataset = _dataset(data, chosen, progress)
@@ -70,10 +70,10 @@ def detect(
     if model is not None:
         model = model if isinstance(model, Model) else load_model(model)
         chosen = _with_settings_of(model, chosen)
-    start = None if since is None else parse_time(since, chosen.timezone)
+    start = None if since is None else parse_time(since, chosen.timezone, "--since")
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
-        dataset = _dataset(data, chosen, progress)
+        dataset = _dataset(data, chosen, progress, model)
         plan = plan_detection(dataset, dataset.name, chosen, start, model)
         result = run_detection(plan, dataset.account.notes, progress)
         if folder:
@@ -83,11 +83,13 @@ def detect(
     return result
 
 
-def _dataset(data: Data | Dataset, settings: Settings, progress: Progress) -> Dataset:
+def _dataset(
+    data: Data | Dataset, settings: Settings, progress: Progress, model: Model | None = None
+) -> Dataset:
     if isinstance(data, Dataset):
         return data
     progress("Reading", 0, 1)
-    dataset = ingest.read(data, settings)
+    dataset = ingest.read(data, settings, model.manifest.history.step_seconds if model else None)
     progress("Reading", 1, 1)
     return dataset
 

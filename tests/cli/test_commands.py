@@ -7,6 +7,7 @@ import pytest
 
 from kpiwatch.cli import main
 from kpiwatch.report import OUTPUT_FILES
+from tests.ingest.exports import save
 
 
 @pytest.fixture(scope="module")
@@ -55,3 +56,33 @@ def test_demo(cli, monkeypatch, tmp_path):
     assert ended.out.endswith(f"Report: {folder / 'report.html'}\n")
     worst = json.loads((folder / "incidents.json").read_bytes())[0]
     assert worst["summary"] in ended.out
+
+
+@pytest.mark.parametrize(
+    ("data", "out"), [("in", "in/tidy.parquet"), ("in", "in/a.parquet"), ("*/*", "in/a.parquet")]
+)
+def test_the_tidy_table_never_joins_or_replaces_the_input(cli, network, tmp_path, data, out):
+    original = (network / "kpis.parquet").read_bytes()
+    copy = save(tmp_path / "in" / "a.parquet", original)
+    ended = cli("inspect", tmp_path / data, "--out", tmp_path / out)
+    assert (ended.status, "input" in ended.err) == (2, True)
+    assert [path.read_bytes() for path in copy.parent.iterdir()] == [original]
+
+
+def test_evaluate_has_the_options_that_its_messages_name(cli, network, tmp_path):
+    assert cli("detect", network / "kpis.parquet", "--out", tmp_path).status == 0
+    labels = save(tmp_path / "l.txt", "start\tend\n03/09/2024\t04/09/2024\n".encode("utf-16"))
+    command = ["evaluate", tmp_path, "--labels", labels]
+    for remedy in (["--encoding", "utf-16"], ["--date-order", "day-first"]):
+        assert remedy[0] in cli(*command).err
+        command += remedy
+    assert "Used 1 label;" in cli(*command).out
+
+
+@pytest.mark.parametrize(
+    ("command", "option"), [("detect", "--since"), ("fit", "--until"), ("fit", "--keep-from")]
+)
+def test_a_bad_time_names_its_option(cli, network, tmp_path, command, option):
+    ended = cli(command, network / "kpis.parquet", "--out", tmp_path / "out", option, "soon")
+    assert ended.err.startswith(f"kpiwatch: {option}: 'soon' is not a time")
+    assert (ended.status, list(tmp_path.iterdir())) == (2, [])

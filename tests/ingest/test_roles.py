@@ -18,21 +18,25 @@ def describe(*columns, **overrides):
 
 NAMES = {
     ("traffic", "low"): "volume_dl_bits|bytesDL|DL Payload (GB)|L.Thrp.bits.DL|VoLTE Erlang"
-    "|pmPdcpVolDlDrb|calls|user_data_volume",
+    "|pmPdcpVolDlDrb|calls|user_data_volume|dl_traffic_gb|traffic_mbps|DLTRAFFIC",
     ("load", "low"): "users_mean|L.Traffic.User.Avg|L.E-RAB.AttEst (None)|pmRrcConnEstabAtt"
     "|erab_normal_releases|L.E-RAB.NormRel|prb_used_dl|call attempts|ActiveUEs|RRC.ConnMean"
-    "|rrc_setup_successes",
-    ("success_ratio", "low"): "CSSR|HOSR|E-RAB stp SR|RRC_Success_Rate|Handover Success (%)",
-    ("failure_ratio", "high"): "E_RAB_DR|E_RAB_SETUP_FR|DL BLER|Call Drop Rate|packet loss %",
+    "|rrc_setup_successes|connected_users|rrc_att|cpu_pct|registrations",
+    ("success_ratio", "low"): "CSSR|HOSR|E-RAB stp SR|RRC_Success_Rate|Handover Success (%)|RRCSR",
+    ("failure_ratio", "high"): "E_RAB_DR|E_RAB_SETUP_FR|DL BLER|Call Drop Rate|packet loss %"
+    "|erabdroprate",
     ("failure_count", "high"): "L.E-RAB.AbnormRel|attachRejects|s6a_timeouts|pmCellDowntimeAuto"
     "|L.Cell.Unavail.Dur.Sys",
     ("availability", "low"): "Cell Avail|availability_pct",
     ("availability", "high"): "Cell Unavailability (%)",
-    ("throughput", "low"): "DL_TP|Avg PDCP cell thp DL|DRB.IPThpDl|DL user rate (Mbit/s)",
+    ("throughput", "low"): "DL_TP|Avg PDCP cell thp DL|DRB.IPThpDl|DL user rate (Mbit/s)|dlthp",
     ("radio_quality", "low"): "Avg CQI|pusch_sinr|RSRP",
-    ("radio_quality", "high"): "L.UL.Interference.Avg|RSSI PUCCH",
-    ("unknown", "high"): "latency_ms|DL Packet Delay",
-    ("unknown", "both"): "kpi_01|TS3|prb_available_dl|L.Thrp.Time.DL|address|流量|",
+    ("radio_quality", "high"): "L.UL.Interference.Avg|RSSI PUCCH|bad_cqi_ratio",
+    ("unknown", "high"): "latency_ms|DL Packet Delay|response_time_ms",
+    (
+        "unknown",
+        "both",
+    ): "kpi_01|TS3|prb_available_dl|L.Thrp.Time.DL|address|cpu_idle_pct|latest|流量|",
 }
 
 
@@ -61,6 +65,11 @@ def test_common_names_are_recognised(name, expected):
         (column("prb_util_dl", maximum=0.9, mean=0.3), "load", 1),
         (column("PRB usage (%)"), "load", 100),
         (column("prb_used_dl"), "load", None),
+        (column("cpu_pct"), "load", 100),
+        (column("retainability", maximum=100, mean=99.6), "success_ratio", 100),
+        (column("retainability", maximum=1, mean=0.996), "success_ratio", 1),
+        (column("retainability", maximum=6, mean=0.9), "failure_ratio", 100),
+        (column("retainability", maximum=0.9, mean=0.3), "failure_ratio", 100),
         (column("drop_rate", maximum=0.4, mean=0.002), "failure_ratio", 1),
         (column("drop_rate", maximum=0.4, mean=0.08), "failure_ratio", 100),
         (column("drop_pct", maximum=0.4, mean=0.002), "failure_ratio", 100),

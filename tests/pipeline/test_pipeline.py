@@ -171,10 +171,7 @@ class TestSavedModels:
     def test_one_new_period_can_be_judged(self, network, folder):
         newest = network.frame().filter(time=network.times[-1])
         newest = newest.with_columns(pl.col("time").dt.offset_by("1h"))
-        assert (
-            kpiwatch.detect(newest, model=folder, read={"period": "1h"}).scores["score"].count()
-            == 12
-        )
+        assert kpiwatch.detect(newest, model=folder).scores["score"].count() == 12
 
     @pytest.mark.parametrize(
         ("change", "message"),

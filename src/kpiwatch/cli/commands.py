@@ -1,9 +1,10 @@
 """The commands. Their docstrings are the help text, and each imports what it needs as it runs."""
 
+from collections.abc import Iterable
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -128,17 +129,28 @@ def inspect(
     """
     if out and out.suffix.lower() != ".parquet":
         raise InputError(out, "--out writes Parquet", "Give a name that ends in .parquet")
-    if out and out.resolve() in [Path(name).resolve() for name in data]:
-        raise InputError(out, "is the input, and --out would overwrite it", "Give another name")
+    if out:
+        _check_apart(out, [*data, *filter(None, [options.elements])])
     with shown_progress():
         dataset = kpiwatch.read(data, **options.keywords())
         if out:
+            _check_apart(out, dataset.account.tables)  # what the globs turned out to match
             with replace_folder(out.parent, [out.name]) as staging:
                 dataset.scan().sink_parquet(staging / out.name)
     if as_json:
         print_json(dataset.describe())
     else:
         summaries.show_dataset(dataset, out)
+
+
+def _check_apart(out: Path, inputs: Iterable[str | Path]) -> None:
+    target = out.resolve()
+    for path in (Path(name).resolve() for name in inputs):
+        if target == path:
+            raise InputError(out, "is the input, and --out would overwrite it", "Give another name")
+        if target.is_relative_to(path) and path.is_dir():
+            cause = "is in the input folder, where it would be read as data"
+            raise InputError(out, cause, "Give --out a place outside it")
 
 
 @app.command(sort_key=3)
@@ -182,6 +194,8 @@ def evaluate(
     labels: Annotated[Path, Parameter(metavar="FILE")],
     as_json: AsJson = False,
     timezone: Timezone = None,
+    date_order: Literal["day-first", "month-first"] | None = None,
+    encoding: str | None = None,
     config: Config = None,
 ) -> None:
     """Score a run against known events, beside two baselines.
@@ -189,10 +203,13 @@ def evaluate(
     Args:
         run: A folder that `detect` wrote.
         labels: A table of events: element, start, end.
+        date_order: How to read a date such as 01/02/2024 in the labels.
+        encoding: The labels' encoding, if it is not UTF-8: utf-16, cp1252, gbk.
     """
     from kpiwatch import evaluation
 
-    outcome = evaluation.evaluate(run, labels, load_settings(config, timezone=timezone))
+    read = {"date_order": date_order, "encoding": encoding}
+    outcome = evaluation.evaluate(run, labels, load_settings(config, timezone=timezone, read=read))
     if as_json:
         print_json(outcome.to_dict())
     else:

@@ -1,14 +1,13 @@
 """Progress on standard error: a passing bar for a person, one line per stage for a log."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from kpiwatch.cli.terminal import Terminal
-
-Report = Callable[[str, int, int], None]
+from kpiwatch.progress import Progress as Report
 
 
 @contextmanager

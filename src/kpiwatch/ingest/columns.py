@@ -1,5 +1,7 @@
 """The KPIs of all tables as one list of columns, and a summary of each column's values."""
 
+import unicodedata
+
 import numpy as np
 
 from kpiwatch.errors import InputError, examples
@@ -43,7 +45,7 @@ def _spelling(name: str) -> str:
 
 
 def _key(name: str) -> str:
-    return _spelling(name).casefold()
+    return unicodedata.normalize("NFKC", _spelling(name)).casefold()
 
 
 def summarise(names: list[str], tables: list[Rows], blocks: list[Block]) -> list[ColumnSummary]:

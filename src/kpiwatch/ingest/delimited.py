@@ -13,7 +13,7 @@ from typing import IO
 
 import polars as pl
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, limits
 from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.table import (
@@ -22,6 +22,7 @@ from kpiwatch.ingest.table import (
     Table,
     check_width,
     find_header,
+    is_cut_short,
     no_header,
 )
 from kpiwatch.settings import ReadSettings
@@ -38,6 +39,8 @@ def open_delimited(
     if not head.strip():
         raise NoKpisError(name, "it is empty", "Export it again")
     lines = [text.decode(line) for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
+    if "\0" in lines[0]:  # UTF-16 without its mark, or a binary file
+        raise text.wrong_encoding()
     separator = _separator(name, lines, settings.separator)
     rows, ends = _split(name, lines, separator)
     header = find_header(rows)
@@ -77,7 +80,7 @@ class _Text:
                     size,
                 )
             except (UnicodeError, LookupError):
-                raise self._wrong_encoding() from None
+                raise self.wrong_encoding() from None
 
     def _cut(
         self, read: Callable[[int], bytes], read_line: Callable[[int], bytes], size: int
@@ -102,14 +105,13 @@ class _Text:
         try:
             return content.decode()
         except UnicodeError:
-            raise self._wrong_encoding() from None
+            raise self.wrong_encoding() from None
 
-    def _wrong_encoding(self) -> InputError:
-        return InputError(
-            self.name,
-            f"it is not {self.encoding or 'UTF-8'} text",
-            "Save it as UTF-8, or name its encoding, as in --encoding utf-16 or --encoding cp1252",
-        )
+    def wrong_encoding(self) -> InputError:
+        fix = "Save it as UTF-8, or name its encoding, as in --encoding utf-16 or --encoding cp1252"
+        if self.encoding:
+            fix = "Correct --encoding, which holds for every text file given, or save them alike"
+        return InputError(self.name, f"it is not {self.encoding or 'UTF-8'} text", fix)
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,21 @@ class _Body:
                 numbers = ()  # a file that is untidy once is likely to be so again
                 batch = self.parse(rows, line)
             line += batch.height
+            self._check_ending(rows)
             yield batch
+
+    def _check_ending(self, rows: bytes) -> None:
+        """An interrupted copy ends in mid-row, where 1234 has become 12."""
+        if not rows or rows.endswith(b"\n"):
+            return
+        lines = [self.text.decode(line) for line in rows.rsplit(b"\n", 2)[-2:]]
+        *previous, last = _split(self.text.name, lines, self.separator)[0]
+        if previous and len(last) < self.named and is_cut_short(last, previous[0]):
+            raise InputError(
+                self.text.name,
+                f"it seems cut off, since it ends within the row {examples(lines[-1:])}",
+                "Fetch it again, or remove that row",
+            )
 
     def parse(self, rows: bytes, line: int) -> pl.DataFrame:
         """All columns as text."""

@@ -8,6 +8,7 @@ import polars as pl
 
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import headings, limits
+from kpiwatch.ingest.layout import naming_order
 from kpiwatch.ingest.table import Table, check_width
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -60,7 +61,7 @@ def is_pandas(data: object) -> bool:
 
 def from_pandas(frame: Any) -> pl.DataFrame:
     """Convert through NumPy, since polars' own conversion needs pyarrow."""
-    frame = frame.to_frame(frame.name or "value") if frame.ndim == 1 else frame
+    frame = _by_rows(frame)
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     columns = [
         (level.name or ("time" if level.dtype.kind == "M" else ""), level.to_series())
@@ -68,10 +69,26 @@ def from_pandas(frame: Any) -> pl.DataFrame:
         if level.name not in frame.columns and (level.name or level.dtype.kind not in "iu")
     ]
     columns += frame.items()
-    names = headings.distinct(str(name) for name, _ in columns)
+    names = headings.distinct(_heading(name) for name, _ in columns)
     return pl.DataFrame(
         [_series(column).alias(name) for name, (_, column) in zip(names, columns, strict=True)]
     )
+
+
+def _by_rows(frame: Any) -> Any:
+    """Undo what `pivot` and `stack` leave: elements across the columns, KPIs down the index."""
+    if frame.ndim == 1:
+        *keys, last = frame.index.names
+        if frame.name is None and last is None and naming_order([str(key) for key in keys]):
+            frame = frame.rename_axis([*keys, "kpi"])
+    elif across := naming_order([name for name in frame.columns.names if isinstance(name, str)]):
+        frame = frame.stack(across)
+    return frame.to_frame(frame.name or "value") if frame.ndim == 1 else frame
+
+
+def _heading(name: object) -> str:
+    """`agg` heads its columns with tuples such as `("traffic", "mean")`."""
+    return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
 def _series(column: Any) -> pl.Series:
@@ -85,5 +102,8 @@ def _series(column: Any) -> pl.Series:
         return numbers.set(pl.Series(column.isna().to_numpy()), None)
     if kind in "fb":
         return pl.Series(column.to_numpy("float64", na_value=float("nan")), nan_to_null=True)
-    codes, values = column.factorize()
+    try:
+        codes, values = column.factorize()
+    except TypeError:  # lists or dictionaries, which are left out as they are in Parquet
+        return pl.repeat(b"", len(column), eager=True)
     return pl.Series([None, *map(str, values)], dtype=pl.String).gather(codes + 1)

@@ -11,7 +11,7 @@ COORDINATES = ("latitude", "longitude")
 _WORDS = {
     "element": "element cell eutrancell eutrancellfdd eutrancelltdd nrcell nrcelldu nrcellcu "
     "utrancell lncel nrcel wcel ecgi ncgi cgi eci nci ci object measobjldn dn mo unique series "
-    "entity item host hostname server machine device instance",
+    "entity item host hostname server machine device instance gateway gw router nf",
     "site": "site enodeb enb gnodeb gnb nodeb lnbts nrbts mrbts wbts bts basestation station "
     "enodebfunction managedelement networkelement ne node",
     "sector": "sector",

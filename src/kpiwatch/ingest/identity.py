@@ -171,8 +171,9 @@ def _describe(
     names = names.set(unnamed | is_total, None)
     if REPEAT in table.columns:
         names = names + " #" + table[REPEAT]
-    lone_name = key if len(key) == 1 and REPEAT not in table.columns else []
-    attributes = table.drop(FILE, REPEAT, *lone_name, strict=False)
+    else:
+        table = topology.without_name(table, key, settings)
+    attributes = table.drop(FILE, REPEAT, strict=False)
     described = topology.canonical(attributes, family.source, settings, notes)
     return pl.DataFrame([names, *described])
 

@@ -15,17 +15,20 @@ _SPELLINGS = {
     " cong congestion rlf retrans retransmission retransmissions retx",
     "ratio": "rate ratio pct percent percentage perc share fraction sr ssr cssr hosr hsr asr fr dr"
     " cdr dcr bler ber fer plr accessibility retainability",
+    "retainability": "retainability",
     "percent": "pct percent percentage perc",
     "attempt": "att atts attempt attempts attempted req reqs request requests",
     "users": "user users usr ue ues subscriber subscribers subs",
-    "session": "conn connections connected session sessions bearers rel release releases",
+    "session": "conn connections connected session sessions bearers rel release releases"
+    " setups handovers registrations attaches",
     "available": "avail availability available ava uptime",
     "unavailable": "unavail unavailability unavailable downtime outage",
     "resource": "prb prbs rb rbs cce cpu memory mem tch sdcch channel channels disk power",
     "used": "used use usage util utilisation utilization utl load occupancy",
     "traffic": "traffic traf volume vol byte bytes octet octets bit bits payload erl erlang"
     " erlangs call calls kb mb gb tb kbyte mbyte gbyte kbytes mbytes gbytes kbit mbit packets pkts",
-    "throughput": "throughput thp thrp thr thpt tput tp speed bitrate bps kbps mbps gbps",
+    "throughput": "throughput thp thrp thr thpt tput thrput thruput tp speed bitrate bps"
+    " kbps mbps gbps",
     "signal": "cqi sinr snr rsrp rsrq rscp ecno mcs mos",
     "interference": "interference interf rssi rtwp noise",
     "delay": "latency lat delay rtt jitter",
@@ -46,11 +49,30 @@ _REWRITES = (
     (re.compile(r"down[-_ ]?time", re.IGNORECASE), " downtime "),
     (re.compile(r"time[-_ ]?out", re.IGNORECASE), " timeout"),
     (re.compile(r"(?<=[a-z]{3})(succ|req|fail)(?![a-z])"), r" \1"),  # Open5GS: reginitreq
+    (re.compile(r"(response|setup)[-_ ]?time", re.IGNORECASE), r" \1 delay "),
     (re.compile(r"HOSR"), " HO SR "),
     (re.compile(r"(UE|PRB|RB)s(?![a-z])"), r" \1 "),
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _SAME_WORD = dict.fromkeys(_IDEAS["setup"], "setup") | {"handover": "ho", "handovers": "ho"}
+_TOO_COMMON = {"lat", "mem", "use"}  # as in "latest", "member" and "house"
+_KNOWN = frozenset({"dl", "ul", "rrc", "rab", "ho", "cell", "data", "avg", "max", "volte"}).union(
+    *(words - _TOO_COMMON for idea, words in _IDEAS.items() if idea != "filler")
+)
+_LONGEST = max(map(len, _KNOWN))
+
+
+def _parts(word: str) -> list[str]:
+    """`dlthp` and `RRCSR` have nothing between their words. Split only if every part is known."""
+    if len(word) > 3 * _LONGEST:
+        return [word]
+    splits: dict[int, list[str]] = {0: []}
+    for stop in range(1, len(word) + 1):
+        for start in range(max(0, stop - _LONGEST), stop):
+            if start in splits and word[start:stop] in _KNOWN:
+                splits[stop] = [*splits[start], word[start:stop]]
+                break
+    return splits.get(len(word), [word])
 
 
 @dataclass(frozen=True)
@@ -64,7 +86,7 @@ class KpiName:
     def parse(cls, name: str) -> "KpiName":
         for pattern, replacement in _REWRITES:
             name = pattern.sub(replacement, name)
-        words = {word.lower() for word in _WORD.findall(name)}
+        words = {part for word in _WORD.findall(name) for part in _parts(word.lower())}
         ideas = frozenset(idea for idea, spellings in _IDEAS.items() if words & spellings)
         subject = frozenset(_SAME_WORD.get(word, word) for word in words - _NOT_THE_SUBJECT)
         return cls(ideas, subject)
@@ -87,7 +109,7 @@ class KpiName:
         if self.says("unavailable"):
             is_share = self.says("ratio") or not self.says("duration")
             return Role.AVAILABILITY if is_share else Role.FAILURE_COUNT, Direction.HIGH
-        if self.says("interference"):
+        if self.says("interference") or (self.says("signal") and self.subject & {"bad", "poor"}):
             return Role.RADIO_QUALITY, Direction.HIGH
         if self.says("failure"):
             return Role.FAILURE_RATIO if self.says("ratio") else Role.FAILURE_COUNT, None
@@ -103,15 +125,20 @@ class KpiName:
         if self.says("signal"):
             return Role.RADIO_QUALITY
         if self.says("throughput"):
-            is_volume = not self.subject.isdisjoint({"vol", "volume", "bits", "bytes"})
+            is_volume = not self.subject.isdisjoint({"vol", "volume", "bits", "bytes", "traffic"})
             return Role.TRAFFIC if is_volume else Role.THROUGHPUT  # as in `pmPdcpThpVolDl`
         if self.says("attempt"):
             return Role.LOAD
         if self.says("traffic") and not self.counts_users:
             return Role.TRAFFIC
-        if self.says("users", "session", "used"):
+        if self.says("users", "session", "used") or self.is_share_of_resource:
             return Role.LOAD
         return Role.UNKNOWN
+
+    @property
+    def is_share_of_resource(self) -> bool:
+        """`cpu_pct` is a utilisation without saying so."""
+        return self.says("resource") and self.says("ratio") and not self.subject & {"free", "idle"}
 
     @property
     def counts_users(self) -> bool:

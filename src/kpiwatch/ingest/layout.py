@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from kpiwatch.errors import examples
+from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.headings import TOPOLOGY, meaning
@@ -42,7 +42,13 @@ def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
     time = time_columns(table, dated, settings)
     free = [name for name in sample.columns if name not in {*time, *dated}]
     free = [name for name in free if not headings.is_blank(name) or name not in numeric]
-    given = given_descriptors(table, settings)
+    given = _given_descriptors(table, settings)
+    if time[0] in given:
+        raise InputError(
+            table.name,
+            f"column {time[0]!r} holds the time, so it cannot describe an element",
+            "Name another column, or give the right --time-column",
+        )
     kpi_name, values = _kpi_columns(table, [n for n in free if n not in given], numeric, settings)
     free = [name for name in free if name not in {kpi_name, *values}]
     keys = [*time, kpi_name] if kpi_name else list(time)
@@ -65,12 +71,16 @@ def is_span_table(table: Table) -> bool:
     return named_so or not any(table.sample[name].count() for name in numbers)
 
 
-def given_descriptors(table: Table, settings: ReadSettings) -> list[str]:
+def topology_columns(settings: ReadSettings) -> dict[str, str]:
+    """The column that the settings name for each level of the topology, where they name one."""
+    return {level: name for level in TOPOLOGY if (name := getattr(settings, f"{level}_column"))}
+
+
+def _given_descriptors(table: Table, settings: ReadSettings) -> list[str]:
     """The element and topology columns that the settings name. Not every table has topology."""
     named = [table.column(name, "--element-columns") for name in settings.element_columns or ()]
-    for level in TOPOLOGY:
-        given = getattr(settings, f"{level}_column")
-        if found := given and headings.find(given, table.sample.columns):
+    for given in topology_columns(settings).values():
+        if found := headings.find(given, table.sample.columns):
             named.append(found)
     return list(dict.fromkeys(named))
 
@@ -93,10 +103,11 @@ def _kpi_columns(
     if settings.kpi_columns:
         values = [name for name in values if name in asked]
     if not values:
+        wanted = f" named {examples(settings.kpi_columns)}" if settings.kpi_columns else ""
         raise NoKpisError(
             table.name,
-            f"there is no column of KPI values among {examples(table.sample.columns, 6)}",
-            "Name them with --kpi-columns",
+            f"there is no column of KPI values{wanted} among {examples(table.sample.columns, 6)}",
+            "Name them with --kpi-columns, once for each",
         )
     return None, tuple(values)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from kpiwatch.errors import InputError, examples
-from kpiwatch.ingest import columns, identity, limits, topology
+from kpiwatch.ingest import columns, headings, identity, limits, topology
 from kpiwatch.ingest.account import Account, Notes, counted
 from kpiwatch.ingest.assembly import Assembly
 from kpiwatch.ingest.dataset import Dataset
 from kpiwatch.ingest.duplicates import Tally, judge_repeats, judge_strides
 from kpiwatch.ingest.headings import TOPOLOGY
-from kpiwatch.ingest.layout import is_span_table, recognise
+from kpiwatch.ingest.layout import is_span_table, recognise, topology_columns
 from kpiwatch.ingest.roles import describe_kpis
 from kpiwatch.ingest.rows import RowReader, Rows
 from kpiwatch.ingest.shelf import Shelf
@@ -21,12 +21,15 @@ from kpiwatch.ingest.timeline import lay_out
 from kpiwatch.settings import ReadSettings, Settings
 
 
-def read(data: Data, settings: Settings) -> Dataset:
-    """Read files, folders, globs or frames as one data set."""
+def read(data: Data, settings: Settings, expected_step: int | None = None) -> Dataset:
+    """Read files, folders, globs or frames as one data set.
+
+    `expected_step` is the period, in seconds, of data that has too few times to show its own.
+    """
     name, notes, options = name_of(data), Notes(), settings.read
     found = _Findings(options, notes)
     found.gather(data, name)
-    tables, timeline = lay_out(found.kpi_tables, name, settings, notes)
+    tables, timeline = lay_out(found.kpi_tables, name, settings, notes, expected_step)
     families = {table.descriptions.columns: table.descriptions for table in tables}
     elements = identity.identify(list(families.values()), options, notes)
     described = _with_topology(elements, found.elements_tables, settings, notes)
@@ -34,10 +37,8 @@ def read(data: Data, settings: Settings) -> Dataset:
     _check_size(name, tables, described.height, timeline.grid.periods, len(kpi_names))
 
     blocks = Assembly(tables, timeline, elements, positions, options.duplicates).run()
-    tally, names = (
-        Tally.joined([b.tally for b in blocks.blocks], blocks.place),
-        described["element"],
-    )
+    tally = Tally.joined([block.tally for block in blocks.blocks], blocks.place)
+    names = described["element"]
     if not tally.element_rows.any():
         raise InputError(
             name, f"there is no number in {examples(kpi_names)}", "Check the export and its columns"
@@ -59,6 +60,7 @@ class _Findings:
     kpi_tables: list[Rows] = field(default_factory=list)
     elements_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     _families: dict[tuple[str, ...], identity.Descriptions] = field(default_factory=dict)
+    _names: set[str] = field(default_factory=set)  # of all columns, and of long tables' KPIs
     _shelf: Shelf = field(default_factory=Shelf)
 
     def gather(self, data: Data, name: str) -> None:
@@ -79,6 +81,9 @@ class _Findings:
             raise next(iter(sources.skipped + companions), None) or InputError(
                 name, "it holds no table", "Give CSV, TSV, Parquet or workbook files"
             )
+        ignored = self.settings.ignore_columns or ()
+        if unknown := [name for name in ignored if not headings.find(name, self._names)]:
+            self.notes.add(f"There is no {examples(unknown)} to leave out (--ignore-columns)")
 
     def _read(self, table: Table) -> None:
         if is_span_table(table) and not self.settings.time_column:
@@ -94,6 +99,7 @@ class _Findings:
         if not rows.count:
             raise NoKpisError(table.name, "it has no rows", "Export it again")
         self._families[key] = family
+        self._names.update(table.sample.columns, filter(None, rows.kpis))
         self.kpi_tables.append(rows)
 
 
@@ -122,8 +128,8 @@ def _with_topology(
         raise next(iter(unmatched), None) or InputError(
             settings.elements, "it holds no table", "Give one with a column `element`"
         )
-    for level in TOPOLOGY:
-        if (column := getattr(settings.read, f"{level}_column")) and level not in described.columns:
+    for level, column in topology_columns(settings.read).items():
+        if level not in described.columns:
             raise InputError(f"--{level}-column", f"no table has a column {column!r}", "Correct it")
     first = ["element", *(level for level in TOPOLOGY if level in described.columns)]
     return described[first + sorted(set(described.columns) - set(first))]

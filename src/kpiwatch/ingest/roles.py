@@ -105,7 +105,13 @@ def _allowed_by_values(role: Role, name: KpiName, values: ColumnSummary) -> Role
         return Role.FAILURE_COUNT if is_downtime else Role.UNKNOWN
     if role is Role.SUCCESS_COUNT and not values.whole_numbers and values.maximum <= 100.5:
         return Role.SUCCESS_RATIO  # a column headed `RRC Success` that holds 99.7
+    if role is Role.SUCCESS_RATIO and name.says("retainability") and _is_small_share(values):
+        return Role.FAILURE_RATIO  # some vendors give the share of calls lost under this name
     return role
+
+
+def _is_small_share(values: ColumnSummary) -> bool:
+    return values.mean < (50 if values.maximum > _SLIGHTLY_OVER else 0.8)
 
 
 def _exceeds(values: ColumnSummary, scale: float) -> bool:
@@ -175,7 +181,7 @@ def _is_utilisation(column: _Column) -> bool:
     """`prb_used_dl` counts blocks; `prb_util_dl` and `PRB usage (%)` are shares of them."""
     name = column.name
     named_so = any(word.startswith(("util", "utl", "occupancy")) for word in name.subject)
-    is_share = name.says("used") and (named_so or name.says("ratio"))
+    is_share = name.is_share_of_resource or (name.says("used") and (named_so or name.says("ratio")))
     return column.role is Role.LOAD and is_share and not _exceeds(column.values, 100)
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,6 +24,7 @@ from kpiwatch.settings import ReadSettings
 Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<\?xml|<!|<html|\[?\s*\{\s*")')
 _RESULTS = {"incidents.csv", "chronic.csv", "scores.parquet", "kpi_scores.parquet"}
 
 
@@ -31,7 +33,9 @@ def name_of(data: Data) -> str:
 
 
 def _items(data: Data) -> list[Any]:
-    items = list(data) if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    items = (
+        list(data) if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
+    )
     if not items:
         raise InputError("data", "none was given", "Give a file, a folder, a glob or a frame")
     return items
@@ -77,6 +81,8 @@ class Sources:
         if os.path.isfile(path):  # noqa: PTH113 - false, and not an error, for an overlong name
             self._named.add(str(path))
             return [path]
+        if os.path.exists(path) and not path.is_dir():  # noqa: PTH110
+            raise InputError(text, "it is a pipe or a device", "Save its content to a file first")
         matches = [path] if text and os.path.exists(path) else _glob(text and str(path))  # noqa: PTH110
         if not matches:
             raise InputError(text, "there is no such file or folder", "Check the path")
@@ -134,8 +140,10 @@ class Sources:
                 yield from open_sheets(file.name, file.label, file.read(), self.notes)
             elif start.startswith(b"PAR1"):
                 yield open_parquet(file.name, file.label, file.path or file.read())
-            elif start.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"<?xml", b"<!", b"<html")):
-                raise NoKpisError(file.name, "it is XML or HTML", "Export it as CSV or a workbook")
+            elif _MARKUP.match(start):
+                raise NoKpisError(
+                    file.name, "it is JSON, XML or HTML", "Export it as CSV or a workbook"
+                )
             else:
                 yield open_delimited(file.name, file.label, file.open, self.settings, self.notes)
         except NoKpisError as error:
@@ -163,7 +171,7 @@ def _polars(frame: object) -> pl.DataFrame:
         return from_pandas(frame)
     raise InputError(
         "data",
-        f"a {type(frame).__name__} cannot be read",
+        f"the type {type(frame).__name__} cannot be read",
         "Give a path, a folder, a glob, or a polars or pandas frame",
     )
 

@@ -28,7 +28,8 @@ def find_step(seconds: Seconds, rows: Seconds) -> int | None:
     # A crowd of rows at one time fits any period, so no time weighs more than a typical one.
     rows = np.minimum(rows, np.sort(rows)[-min(3, len(rows))])
     for step in sorted({*_USUAL, commonest if regular else MINUTE}, reverse=True):
-        if step <= span + tolerance(step) and best_phase(seconds, rows, step)[1] >= _MOST:
+        longest = span if span in _USUAL else span + tolerance(step)  # 15 minutes are never 16
+        if step <= longest and best_phase(seconds, rows, step)[1] >= _MOST:
             return step
     return MINUTE
 

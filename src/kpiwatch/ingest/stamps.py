@@ -202,13 +202,14 @@ def instants(
     return earlier.to_numpy(), later.to_numpy(), skipped
 
 
-def parse_time(moment: str | datetime | date, timezone: str) -> int:
+def parse_time(moment: str | datetime | date, timezone: str, option: str = "time") -> int:
     """One time that a user typed, as seconds since 1970. Without an offset, it is in `timezone`."""
     if isinstance(moment, date):
         return instant(moment, timezone)
     stamp = parse(pl.Series([str(moment)]))
     readings = set(stamp.select("day_first", "month_first").row(0)) - {None}
     if len(readings) != 1:
-        cause = "it may be day-first or month-first" if readings else "it is not a time"
-        raise InputError(repr(moment), cause, "Write it as 2024-01-31 or '2024-01-31 18:00'")
+        cause = "may be day-first or month-first" if readings else "is not a time"
+        fix = "Write it as 2024-01-31 or '2024-01-31 18:00'"
+        raise InputError(option, f"{examples([moment])} {cause}", fix)
     return int(instants(pl.Series(list(readings)), stamp["offset"], timezone)[0][0])

@@ -11,6 +11,7 @@ from kpiwatch.ingest import headings, limits
 
 HEADER_ROWS = 60  # the header is looked for among this many rows
 _DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s*\d{4}-\d\d-\d\dT")
+_COUNTED_TIME = re.compile(r"\s*\d{8}")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
 
 
@@ -71,6 +72,13 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     return max(scores, key=scores.__getitem__, default=None)
 
 
+def is_cut_short(row: Sequence[str], previous: Sequence[str]) -> bool:
+    """Whether a row has fewer fields than the one before it, and a time, which a footer lacks."""
+    pairs = zip(row, previous, strict=False)
+    timed = any(all(_DATE.match(cell) or _COUNTED_TIME.match(cell) for cell in p) for p in pairs)
+    return timed and len(row) < len(previous)
+
+
 def no_header(name: str) -> NoKpisError:
     return NoKpisError(
         name, "there is no row of column names", "Put one, such as time,cell,traffic, on top"
@@ -84,6 +92,7 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column.cast(pl.String)
     text = column.str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
+    text = text.str.strip_chars_end("\0 ")  # the padding of fixed-width fields
     text = text.set(text == "", None)
     # Not one by one: beside 12.1, the name 12.0 is a site and its sector.
     return text.str.strip_suffix(".0") if text.str.contains(r"^[0-9]+\.0$").all() else text

@@ -32,13 +32,17 @@ class Timeline:
 
 
 def lay_out(
-    tables: list[Rows], source: str, settings: Settings, notes: Notes
+    tables: list[Rows], source: str, settings: Settings, notes: Notes, expected_step: int | None
 ) -> tuple[list[Rows], Timeline]:
     """The tables that still have rows once unwanted times are left out, and their timeline."""
     times = _resolve(tables, source, settings, notes)
     times = _within_bounds(times, source, settings, notes)
     times = _without_daily_rows(times, notes)
-    times, step = _one_period(times, tables, source, settings, notes)
+    if expected_step and not settings.read.period and _leaves_open(times, expected_step):
+        step = expected_step
+        notes.add(f"The period is taken to be {period_text(step)}, as in the model (--period)")
+    else:
+        times, step = _one_period(times, tables, source, settings, notes)
     _check_no_daily_stretch(times, step, source, settings)
     _check_clock_changes(times, step, source, settings)
     grid, first, second = _snap(times, tables, step, source, settings, notes)
@@ -102,10 +106,10 @@ def _within_bounds(
     times: pl.DataFrame, source: str, settings: Settings, notes: Notes
 ) -> pl.DataFrame:
     keep = pl.lit(True)
-    if settings.read.keep_from is not None:
-        keep &= pl.col("earlier") >= stamps.parse_time(settings.read.keep_from, settings.timezone)
-    if settings.read.keep_until is not None:
-        keep &= pl.col("earlier") < stamps.parse_time(settings.read.keep_until, settings.timezone)
+    if (first := settings.read.keep_from) is not None:
+        keep &= pl.col("earlier") >= stamps.parse_time(first, settings.timezone, "--keep-from")
+    if (stop := settings.read.keep_until) is not None:
+        keep &= pl.col("earlier") < stamps.parse_time(stop, settings.timezone, "--keep-until")
     kept = times.filter(keep)
     if kept.is_empty():
         raise InputError(
@@ -137,6 +141,12 @@ def _step(times: pl.DataFrame) -> int | None:
     )
     steps = [step for clock in clocks if (step := find_step(times[clock].to_numpy(), rows))]
     return max(steps, default=None if times["has_clock"].any() else DAY)
+
+
+def _leaves_open(times: pl.DataFrame, step: int) -> bool:
+    """Whether the times, being those of one period or of two with a gap, could have this step."""
+    own = _step(times)
+    return own is None or (times["earlier"].n_unique() == 2 and own < DAY and own % step == 0)
 
 
 def _one_period(

@@ -8,7 +8,7 @@ from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.headings import COORDINATES, TOPOLOGY
-from kpiwatch.ingest.layout import naming_order
+from kpiwatch.ingest.layout import naming_order, topology_columns
 from kpiwatch.ingest.table import Table, as_text
 from kpiwatch.settings import ReadSettings
 
@@ -17,20 +17,27 @@ def canonical(
     table: pl.DataFrame, source: str, settings: ReadSettings, notes: Notes
 ) -> list[pl.Series]:
     """The text columns under their canonical names, followed by the others under their own."""
-    given = {level: getattr(settings, f"{level}_column") for level in TOPOLOGY}
-    chosen = {level: headings.find(name, table.columns) for level, name in given.items() if name}
+    given = topology_columns(settings)
+    chosen = {level: headings.find(name, table.columns) for level, name in given.items()}
     free = [name for name in table.columns if name not in chosen.values() and table[name].count()]
     columns = []
     for level in TOPOLOGY:
         name = chosen.get(level, next(iter(headings.having(level, free)), None))
         if name is not None:
             chosen[level] = name
-            notes.add(f"the {level} is in {name!r} (--{level}-column)", source)
+            if name.casefold() != level:
+                notes.add(f"the {level} is in {name!r} (--{level}-column)", source)
             text = table[name]
             column = _degrees(text, level, source) if level in COORDINATES else _spelt_alike(text)
             columns.append(column.alias(level))
     reserved = {"element", *TOPOLOGY, *chosen.values()}
     return columns + [table[n] for n in free if n not in reserved and not headings.is_blank(n)]
+
+
+def without_name(table: pl.DataFrame, key: list[str], settings: ReadSettings) -> pl.DataFrame:
+    """A column that alone names the element is no attribute of it, unless a setting says so."""
+    asked_for = {headings.find(name, key) for name in topology_columns(settings).values()}
+    return table.drop(set(key) - asked_for, strict=False) if len(key) == 1 else table
 
 
 def _spelt_alike(text: pl.Series) -> pl.Series:
@@ -106,10 +113,12 @@ def lay_over(
     key, names = _matching_names(elements["element"], named_by, source, table)
     known = names.is_in(elements["element"].implode())
     names, table = names.filter(known), table.filter(known)
-    attributes = table.drop(key) if len(key) == 1 else table
+    attributes = without_name(table, key, settings)
     listed = pl.DataFrame([names, *canonical(attributes, source, settings, notes)])
     listed = one_row_each(listed, notes)
-    notes.add(f"describes {counted(listed.height, 'element')}, named by {examples(key)}", source)
+    levels = ", ".join(level for level in TOPOLOGY if level in listed.columns)
+    described = f"describes {counted(listed.height, 'element')}, named by {examples(key)}"
+    notes.add(described + (f" ({levels})" if levels else ""), source)
     if len(unlisted := elements.join(listed, "element", "anti")["element"].sort()):
         notes.add(
             f"does not list {counted(len(unlisted), 'element')}: {examples(unlisted)}", source
