@@ -190,7 +190,7 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
         if first["type"] == "extra_forbidden":
             problem = "there is no such setting"
         raise InputError(
-            config or "options", f"{key}: {problem}", "Correct it; docs/settings.md lists them all"
+            config or "options", f"{key}: {problem}", "Correct it; see docs/settings.md"
         ) from None
 
 

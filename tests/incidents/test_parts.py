@@ -100,6 +100,8 @@ def test_maintenance_windows_may_name_a_site_or_nothing_and_may_adjoin():
     assert not any(maintenance.covers([span]) for span in [("c", 2, 4), ("a", 0, 2), ("a", 3, 5)])
     with pytest.raises(InputError, match="--elements"):
         windows_by_element(spans, elements.drop("site"), "plan")
+    with pytest.raises(InputError, match="names nothing that is in the data"):
+        windows_by_element(spans[:1], elements[2:], "plan")
 
 
 def test_numbers_read_as_an_engineer_would_write_them():

@@ -26,7 +26,11 @@ def windows_by_element(spans: pl.DataFrame, elements: pl.DataFrame, source: obje
             members = elements.select("element", place=level)
             joined = named.select("start", "end", place=level).join(members, on="place")
             windows.append(joined.select(NO_WINDOWS.columns))
-    return pl.concat([*windows, unplaced.select(NO_WINDOWS.columns)])
+    placed = pl.concat([*windows, unplaced.select(NO_WINDOWS.columns)])
+    if spans.height and not placed.height:
+        cause = f"names nothing that is in the data, whose elements are {examples(elements['element'])}"
+        raise InputError(source, cause, "Use the same names, or leave out --maintenance")
+    return placed
 
 
 class Maintenance:
