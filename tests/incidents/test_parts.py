@@ -47,8 +47,8 @@ def test_pooling_over_kpis():
             jump = (now - series.persistence[0, kpi] * max(before, 0)) / series.jump_unit[0, kpi]
             both = evidence(size), evidence(size if math.isnan(before) else jump)
             expected[:, POOLED.index(sides[kpi, side]), time] += both
-    pooled, _ = pool_kpis(series, residual, recent, sides)
-    np.testing.assert_allclose(pooled[0], np.sqrt(expected), rtol=1e-4, atol=1e-5)
+    pooled = pool_kpis(series, residual, recent, sides)
+    np.testing.assert_allclose(pooled[0, :2], np.sqrt(expected), rtol=1e-4, atol=1e-5)
 
 
 def scores_of(residual):

@@ -25,10 +25,9 @@ NAMES = {
     ("success_ratio", "low"): "CSSR|HOSR|E-RAB stp SR|RRC_Success_Rate|Handover Success (%)|RRCSR",
     ("failure_ratio", "high"): "E_RAB_DR|E_RAB_SETUP_FR|DL BLER|Call Drop Rate|packet loss %"
     "|erabdroprate",
-    ("failure_count", "high"): "L.E-RAB.AbnormRel|attachRejects|s6a_timeouts|pmCellDowntimeAuto"
-    "|L.Cell.Unavail.Dur.Sys",
+    ("failure_count", "high"): "L.E-RAB.AbnormRel|attachRejects|s6a_timeouts",
     ("availability", "low"): "Cell Avail|availability_pct",
-    ("availability", "high"): "Cell Unavailability (%)",
+    ("availability", "high"): "Cell Unavailability (%)|pmCellDowntimeAuto|L.Cell.Unavail.Dur.Sys",
     ("throughput", "low"): "DL_TP|Avg PDCP cell thp DL|DRB.IPThpDl|DL user rate (Mbit/s)|dlthp",
     ("radio_quality", "low"): "Avg CQI|pusch_sinr|RSRP",
     ("radio_quality", "high"): "L.UL.Interference.Avg|RSSI PUCCH|bad_cqi_ratio",
@@ -61,7 +60,9 @@ def test_common_names_are_recognised(name, expected):
         (column("attempts", minimum=-3, maximum=4, mean=0), "unknown", None),
         (column("rsrp", minimum=-120, maximum=-70, mean=-95), "radio_quality", None),
         (column("Cell Avail", maximum=3600, mean=3590), "unknown", None),
-        (column("unavail", maximum=3600, mean=9), "failure_count", None),
+        (column("unavail", maximum=3600, mean=9), "availability", 3600),
+        (column("downtime_min", maximum=60, mean=1), "availability", 60),
+        (column("downtime", maximum=9e6, mean=5e5), "failure_count", None),
         (column("prb_util_dl", maximum=0.9, mean=0.3), "load", 1),
         (column("PRB usage (%)"), "load", 100),
         (column("prb_used_dl"), "load", None),
@@ -109,10 +110,11 @@ def test_successes_that_outnumber_their_attempts_are_not_paired():
     assert (kpi.role, kpi.denominator) == ("load", None)
 
 
-def test_a_related_count_stands_in_for_ratios_only():
+def test_a_related_count_stands_in_and_users_only_for_ratios():
     kpis = describe(column("users"), column("rrc_att"), column("HOSR"), column("rejects"))
     assert (kpis["HOSR"].denominator, kpis["HOSR"].denominator_is_exact) == ("rrc_att", False)
-    assert kpis["rejects"].denominator is None
+    assert (kpis["rejects"].denominator, kpis["rejects"].exact_denominator) == ("rrc_att", None)
+    assert describe(column("users"), column("rejects"))["rejects"].denominator is None
     assert describe(column("users"), column("HOSR"))["HOSR"].denominator == "users"
 
 

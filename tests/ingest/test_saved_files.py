@@ -128,9 +128,9 @@ def test_awkward_headings(tmp_path):
 def test_columns_are_summarised_for_their_roles(tmp_path, monkeypatch):
     seen, describe = {}, reader.describe_kpis
 
-    def spy(columns, overrides):
+    def spy(columns, *others):
         seen.update({summary.name: summary for summary in columns})
-        return describe(columns, overrides)
+        return describe(columns, *others)
 
     monkeypatch.setattr(reader, "describe_kpis", spy)
     frame = FRAME.with_columns(

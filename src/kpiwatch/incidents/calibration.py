@@ -31,7 +31,7 @@ def calibrate(
     jump_unit = size_unit * np.fmax(or_else(jump_spread, 1) / np.fmax(spread, 1), _LEAST_JUMP_UNIT)
     series = SeriesCalibration(size_unit, persistence, jump_unit)
 
-    pooled, _ = pool_kpis(series, calm, recent, sides)
+    pooled = pool_kpis(series, calm, recent, sides)
     pooled[np.broadcast_to(~ordinary[:, None, None], pooled.shape)] = np.nan
     days = pooled.shape[-1] // window
     by_day = pooled[..., pooled.shape[-1] - days * window :].reshape(

@@ -1,7 +1,7 @@
 """What is always bad, and so is never news to a detector that learns each element's normal."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _LEAST_SECONDS = 3 * DAY  # any less, and a fault cannot be told from a habit
 _MOST_DAYS = 0.75
 _WORST_HOURS = 0.93  # about the third worst hour of a day
 _LEAST_ATTEMPTS = 50
+_LEAST_STAND_IN = 10
 _LEAST_PEERS = 5
 _PEER_SIGMAS = 4.0
 _TIMES_WORSE = 3.0
@@ -40,14 +41,14 @@ class Standing(Rows):
 
 
 def measure_standing(panel: Panel, awake: Mask, calendar: Calendar) -> Standing:
+    panel = _with_failures_as_ratios(panel)
     badness = np.full((len(awake), len(panel.kpis), 2), np.nan, np.float32)
     for column, kpi in enumerate(panel.kpis):
         if not (kpi.target is not None or _is_utilisation(kpi) or _compares_with_peers(kpi)):
             continue
         quantity = quantity_of(panel, column)
-        counts = (
-            awake if quantity.attempts is None else awake & (quantity.attempts >= _LEAST_ATTEMPTS)
-        )
+        least = _LEAST_ATTEMPTS if kpi.denominator_is_exact else _LEAST_STAND_IN
+        counts = awake if quantity.attempts is None else awake & (quantity.attempts >= least)
         sign = 1 if kpi.is_share else _sign(kpi)
         by_day = calendar.by_day(np.where(counts, sign * quantity.observed, np.nan))
         for when, level in enumerate((0.5, _WORST_HOURS)):
@@ -73,10 +74,27 @@ def find_chronic(
         problems.append(ChronicProblem(name, Problem.DEAD, summary, downtime_minutes=minutes))
     ranked = [
         found
-        for column, kpi in enumerate(kpis)
+        for column, kpi in enumerate(map(_as_ratio, kpis))
         for found in _kpi_problems(kpi, standing.badness[:, column], topology)
     ]
     return problems + [problem for _, problem in sorted(ranked, key=lambda found: -found[0])]
+
+
+def _with_failures_as_ratios(panel: Panel) -> Panel:
+    names, kpis = [kpi.name for kpi in panel.kpis], tuple(map(_as_ratio, panel.kpis))
+    values = panel.values if kpis == panel.kpis else panel.values.copy()
+    for column, kpi in enumerate(kpis):
+        if kpi != panel.kpis[column] and kpi.denominator:
+            attempts = values[:, :, names.index(kpi.denominator)]
+            values[:, :, column] = ratio(values[:, :, column], attempts)
+    return replace(panel, values=values, kpis=kpis)
+
+
+def _as_ratio(kpi: Kpi) -> Kpi:
+    """A failure count has peers once it is set against the attempts."""
+    if kpi.role is not Role.FAILURE_COUNT or kpi.denominator is None or kpi.target is not None:
+        return kpi
+    return Kpi(kpi.name, Role.FAILURE_RATIO, Direction.HIGH, kpi.denominator, full_scale=1)
 
 
 def _kpi_problems(

@@ -7,16 +7,27 @@ from enum import Enum, auto
 import numpy as np
 
 from kpiwatch.incidents.runs import spans_of
+from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.incidents.tally import Tally
 from kpiwatch.panel import Kpi, TimeGrid
-from kpiwatch.panel.statistics import ratio
+from kpiwatch.panel.statistics import mean, ratio
 
 _EVERYWHERE = 0.8  # of the fleet
+_MOST = 0.7
 _LEAST_FLEET = 3
-_UNITS = [10.0**power for power in range(1, 13)] + [60.0, 3600.0]
-_UNITS += [bits * base**power for bits in (1, 8) for base in (1e3, 1024.0) for power in range(4)]
-_UNITS += [base**power / 8 for base in (1e3, 1024.0) for power in (1, 2, 3)]
-_UNIT_TOLERANCE = 0.12
+_DECIMAL = [10.0**power for power in range(1, 13)] + [
+    8.0,
+    125.0,
+    8e3,
+    125e3,
+    8e6,
+    8e9,
+    60.0,
+    3600.0,
+]
+_BINARY = [bits * 1024.0**power for bits in (1 / 8, 1, 8) for power in (1, 2, 3)]
+_HUGE = 500
+_UNIT_TOLERANCE = 0.25  # expected values are a little off too
 
 
 class Cause(Enum):
@@ -42,43 +53,64 @@ def find_gaps(tally: Tally) -> list[CollectionFault]:
     return [CollectionFault(Cause.NO_ROWS, *span) for span in spans_of(everywhere)]
 
 
-def find_unfinished_period(tally: Tally) -> list[CollectionFault]:
-    """The last period, if nearly every element is suddenly short of traffic in it."""
+def find_unfinished_period(tally: Tally, kpis: Sequence[Kpi]) -> list[CollectionFault]:
+    """The last period, if nearly every element is suddenly short of some measure of demand."""
     periods = len(tally.due)
-    if periods < 2 or tally.demand_judged[-1] < _LEAST_FLEET:
+    if periods < 2:
         return []
-    before, last = ratio(tally.demand_low[-2:], tally.demand_judged[-2:])
-    sudden = last >= _EVERYWHERE and not before >= 0.6
-    return [CollectionFault(Cause.UNFINISHED_PERIOD, periods - 1, periods)] if sudden else []
+    judged = tally.judged[-1]
+    before, last = ratio(tally.sigmas[-2:], tally.judged[-2:])
+    is_short = np.fmin(before, 0) - last >= 0.8 + ratio(3, np.sqrt(judged))
+    is_short &= (judged >= _LEAST_FLEET) & (tally.below[-1] >= _EVERYWHERE * judged)
+    unfinished = is_short[demand_columns(kpis)].any()
+    return [CollectionFault(Cause.UNFINISHED_PERIOD, periods - 1, periods)] if unfinished else []
 
 
 def find_new_units(tally: Tally, kpis: Sequence[Kpi], grid: TimeGrid) -> list[CollectionFault]:
-    """KPIs that change everywhere, for good and by the factor between two units.
-
-    When most KPIs move together it is the network that changed, whatever the factor.
-    """
-    off = (tally.far_off >= _EVERYWHERE * tally.judged) & (tally.judged >= _LEAST_FLEET)
-    mostly_off = (tally.far_off >= 0.5 * tally.judged) & (tally.judged > 0)
+    """KPIs that change everywhere, for good and by the factor between two units."""
+    far_off = ratio(tally.far_off, tally.comparable)
+    changed = (far_off >= _MOST) & (tally.comparable >= _LEAST_FLEET)
+    day, demand = max(grid.periods_per_day, 3), demand_columns(kpis)
     faults = []
     for column, kpi in enumerate(kpis):
-        for start, _ in spans_of(off[:, column]):
-            day = slice(start, start + max(grid.periods_per_day, 3))
-            since = slice(start, start + max(14 * grid.periods_per_day, 3))
-            lasts = mostly_off[since, column].sum() >= max(
-                3, 0.9 * np.count_nonzero(tally.judged[since, column])
-            )
-            factor = _unit_factor(
-                tally.log_factor[day, column].sum() / tally.far_off[day, column].sum()
-            )
-            alone = len(kpis) == 1 or mostly_off[day].mean() <= 0.5
-            if lasts and alone and factor:
-                faults.append(CollectionFault(Cause.NEW_UNIT, start, len(off), kpi.name, factor))
+        for start, _ in spans_of(changed[:, column]):
+            after = far_off[start : start + 14 * day]
+            if np.count_nonzero(after[:, column] >= 0.5) < max(
+                3, 0.9 * np.isfinite(after[:, column]).sum()
+            ):
+                continue
+            factor = _unit_factor(_change_at(tally, column, start, day))
+            if factor is None or (kpi.is_share and factor not in (100, 0.01)):
+                continue
+            # When the other KPIs move too it is the network that changed, short of a huge factor.
+            moved = mean(after[:day], axis=0) >= 0.5
+            with_demand = column in demand and len(demand) > 1 and moved[demand].all()
+            is_plain = not 1 / _HUGE < factor < _HUGE
+            if is_plain or not (with_demand or (len(kpis) > 1 and moved.mean() > 0.5)):
+                faults.append(
+                    CollectionFault(Cause.NEW_UNIT, start, grid.periods, kpi.name, factor)
+                )
                 break
     return faults
 
 
-def _unit_factor(log_factor: float) -> float | None:
-    unit = min(_UNITS, key=lambda unit: abs(np.log(unit) - abs(log_factor)))
-    if unit == 1 or abs(np.log(unit) - abs(log_factor)) > _UNIT_TOLERANCE:
+def _change_at(tally: Tally, column: int, start: int, day: int) -> float:
+    """By what factor the fleet's total, over the expected, changed from one day to the next."""
+    spans = (slice(max(0, start - day), start), slice(start, start + day))
+    actual, expected = (
+        np.array([a[span, column].sum() for span in spans]) for a in (tally.actual, tally.expected)
+    )
+    before, after = ratio(actual, expected)
+    return float(after / before if before > 0 else after)
+
+
+def _unit_factor(change: float) -> float | None:
+    def miss(unit: float) -> float:
+        return abs(np.log(unit) - abs(np.log(change))) + 0.04 * (unit in _BINARY)  # the rarer kind
+
+    if not 0 < change < np.inf:
         return None
-    return unit if log_factor > 0 else 1 / unit
+    unit = min(_DECIMAL + _BINARY, key=miss)
+    if miss(unit) > _UNIT_TOLERANCE:
+        return None
+    return unit if change > 1 else 1 / unit

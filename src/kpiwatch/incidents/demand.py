@@ -12,16 +12,20 @@ import numpy as np
 
 from kpiwatch.incidents.runs import Runs, paint
 from kpiwatch.incidents.stretches import Stretches
-from kpiwatch.incidents.symptoms import Symptom, tells_quality
+from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
+from kpiwatch.panel.statistics import mean, ratio
+from kpiwatch.settings import Role
 
 _EMPTYING = 0.07  # of the elements
 _FILLING = 0.03
 _SCATTERED = (0.2, 0.7)
+_FEW_SITES = 15
 _LEAST_SECONDS = 4 * HOUR
+_USERS_STAYED = 0.75  # of the expected
 _FAULT = Symptom.DOWN.bit | Symptom.QUALITY.bit
 
 
@@ -31,12 +35,18 @@ class Movements:
 
     moved: Mask
     area: Indices
+    traffic: list[int]  # KPI columns
+    load: list[int]
 
-    def explain(self, element: int, start: Indices, stop: Indices) -> bool:
-        """Whether most of these stretches of an element lie in such times."""
-        moved = self.moved[self.area[element]]
-        inside = sum(int(moved[first:end].sum()) for first, end in zip(start, stop, strict=True))
-        return inside >= 0.6 * int((stop - start).sum())
+    def explain(self, own: Stretches) -> bool:
+        """Whether these stretches of one element lie mostly in such times, and its users left."""
+        moved = self.moved[self.area[own.element[0]]]
+        inside = sum(int(moved[a:b].sum()) for a, b in zip(own.start, own.stop, strict=True))
+        if inside < 0.6 * int((own.stop - own.start).sum()):
+            return False
+        left = ratio(own.sums.actual.sum(axis=0), own.sums.expected.sum(axis=0))
+        traffic, load = float(mean(left[self.traffic])), float(mean(left[self.load]))
+        return not (load > _USERS_STAYED and traffic < 0.5 * min(load, 1))
 
 
 def find_movements(
@@ -49,17 +59,24 @@ def find_movements(
     areas = int(topology.area.max(initial=UNKNOWN)) + 2
     members = np.bincount(topology.area % areas, minlength=areas)[:, None]
 
-    def count(symptom: Symptom) -> Indices:
+    def count(symptom: Symptom, codes: Indices, parts: int) -> Indices:
         rows = stretches.show(symptom) & (stretches.symptoms & _FAULT == 0)
-        area = topology.area[stretches.element[rows]] % areas
-        runs = Runs(area, stretches.start[rows], stretches.stop[rows])
-        return paint(runs, (areas, grid.periods))
+        part = codes[stretches.element[rows]] % parts
+        return paint(Runs(part, stretches.start[rows], stretches.stop[rows]), (parts, grid.periods))
 
-    emptying, filling = count(Symptom.LOSS), count(Symptom.SURGE)
+    emptying, filling = (
+        count(each, topology.area, areas) for each in (Symptom.LOSS, Symptom.SURGE)
+    )
     more_than_a_site = max(3, int(np.median(topology.site_sizes)) + 2) if topology.sites else 3
 
+    # In a small fleet fewer are enough, if they lie on three sites.
+    least: Indices | int = more_than_a_site
+    if 0 < topology.sites <= _FEW_SITES:
+        sites = count(Symptom.LOSS, topology.site, topology.sites + 1).astype(np.bool_).sum(axis=0)
+        least = np.where(sites >= 3, 3, more_than_a_site)
+
     def exchange(emptying: Indices, filling: Indices, members: Indices) -> Mask:
-        many = _lasting(emptying >= np.maximum(more_than_a_site, _EMPTYING * members), grid)
+        many = _lasting(emptying >= np.maximum(least, _EMPTYING * members), grid)
         some = _lasting(filling >= np.maximum(2, _FILLING * members), grid)
         return _around(many, grid) & _around(some, grid)
 
@@ -72,7 +89,8 @@ def find_movements(
         nearly_all = _around(all_emptying > _SCATTERED[1] * fleet, grid)
         everywhere |= _around(_lasting(scattered, grid, 2 * _LEAST_SECONDS), grid) & ~nearly_all
     moved = exchange(emptying, filling, members) | everywhere | (calendar.kind == HOLIDAY)
-    return Movements(moved, topology.area)
+    traffic, load = columns_with(kpis, Role.TRAFFIC), columns_with(kpis, Role.LOAD)
+    return Movements(moved, topology.area, traffic, load)
 
 
 def _lasting(mask: Mask, grid: TimeGrid, seconds: int = _LEAST_SECONDS) -> Mask:

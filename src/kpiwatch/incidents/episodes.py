@@ -125,9 +125,8 @@ class _Finder:
         element = int(self._stretches.element[rows[0]])
         start, stop = self._stretches.start[rows], self._stretches.stop[rows]
         asleep = symptom is Symptom.DOWN and (self._stretches.symptoms[rows] & MAY_BE_ASLEEP).all()
-        moved = bool(asleep or symptom >= Symptom.LOSS) and self._movements.explain(
-            element, start, stop
-        )
+        may_be_demand = asleep or symptom >= Symptom.LOSS
+        moved = bool(may_be_demand and self._movements.explain(self._stretches.take(rows)))
         is_demand = moved or symptom is Symptom.SURGE
         return Episode(element, symptom, rows, int(start[0]), int(stop[-1]), is_demand, moved)
 
@@ -160,17 +159,19 @@ class _Finder:
             episode.kind = Kind.DEMAND
         elif self._is_outage(episode):
             episode.kind = Kind.OUTAGE
-            # Blank rows next to an outage are part of it, however few.
-            taken = {row for each in episodes for row in each.rows}
-            for row in [*reversed(blanks), *blanks]:
-                if row not in taken and episode.touches(
-                    blank := self._episode([row], Symptom.DOWN)
-                ):
-                    episode.absorb(blank)
+            self._take_in(blanks, episode, episodes)
         elif episode.symptom is Symptom.SILENT:
             episode.kind = Kind.SILENT
         elif episode.symptom is Symptom.DOWN:
             episode.symptom = Symptom.LOSS
+
+    def _take_in(self, blanks: list[int], outage: Episode, episodes: list[Episode]) -> None:
+        """Blank rows next to an outage are part of it, however few."""
+        taken = {row for each in episodes for row in each.rows}
+        start, stop = self._stretches.start, self._stretches.stop
+        for row in [*reversed(blanks), *blanks]:
+            if row not in taken and start[row] <= outage.stop and outage.start <= stop[row]:
+                outage.absorb(self._episode([row], Symptom.SILENT))
 
     def _is_outage(self, episode: Episode) -> bool:
         """A cell that dozes off while its traffic is low anyway has lost traffic, not service."""

@@ -18,7 +18,7 @@ from kpiwatch.incidents.symptoms import Symptom, columns_with, main_traffic_colu
 from kpiwatch.incidents.topology import UNKNOWN
 from kpiwatch.panel import HOUR, Kpi
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import or_else, ratio
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, or_else, ratio
 from kpiwatch.settings import Direction, Role
 
 _INVOLVED_SIGMAS = 2.0  # a KPI that moved less than this over an episode only shows its noise
@@ -114,8 +114,20 @@ class ImpactMeter:
         has_siblings = (sites != UNKNOWN) & (members < np.append(topology.site_sizes, 0)[sites])
         lost = np.bincount(of_episode, self._lost[self._rows(group.episodes), self._main])
         lost = lost[has_siblings]
-        extra = self._findings.site_extra_traffic[sites[has_siblings], group.start : group.stop]
-        return float(np.clip(lost + extra.sum(axis=1), 0, lost).sum())
+        running = np.pad(self._findings.site_extra_traffic[sites[has_siblings]], ((0, 0), (1, 0)))
+        running = running.cumsum(axis=1, dtype=np.float64)
+        taken = lost + running[:, group.stop] - running[:, group.start]
+        # A site's traffic is off by so much in these hours of any day, and more if they are many.
+        grid = self._findings.grid
+        width = min(group.periods, grid.periods_per_day)
+        alike = np.arange(
+            group.start % grid.periods_per_day, grid.periods - width + 1, grid.periods_per_day
+        )
+        swing = (
+            median(np.abs(running[:, alike + width] - running[:, alike])) if len(alike) > 2 else 0
+        )
+        swing *= MAD_TO_SIGMA * np.sqrt(group.periods / width)
+        return float(np.where(taken > 2 * swing, np.minimum(taken, lost), 0).sum())
 
 
 def _harmed_shares(kpis: Sequence[Kpi], sums: Sums) -> Floats:

@@ -37,7 +37,11 @@ def list_incidents(
 ) -> list[Placed]:
     """Every incident, the most important first."""
     grid, topology = findings.grid, findings.topology
-    faults = [*find_gaps(findings.tally), *find_unfinished_period(findings.tally), *new_units]
+    faults = [
+        *find_gaps(findings.tally),
+        *find_unfinished_period(findings.tally, findings.kpis),
+        *new_units,
+    ]
     everything = findings.stretches()
     stretches = _not_due_to(faults, everything, grid.periods)
     movements = find_movements(stretches, topology, findings.kpis, grid, calendar)

@@ -28,7 +28,9 @@ def windows_by_element(spans: pl.DataFrame, elements: pl.DataFrame, source: obje
             windows.append(joined.select(NO_WINDOWS.columns))
     placed = pl.concat([*windows, unplaced.select(NO_WINDOWS.columns)])
     if spans.height and not placed.height:
-        cause = f"names nothing that is in the data, whose elements are {examples(elements['element'])}"
+        cause = (
+            f"names nothing that is in the data, whose elements are {examples(elements['element'])}"
+        )
         raise InputError(source, cause, "Use the same names, or leave out --maintenance")
     return placed
 

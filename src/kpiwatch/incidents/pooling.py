@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.incidents.symptoms import HARMLESS, POOLED
+from kpiwatch.incidents.symptoms import HARMLESS, POOLED, Symptom
 from kpiwatch.panel import HOUR
 from kpiwatch.panel.arrays import Floats, Indices, Rows
 from kpiwatch.panel.statistics import compiled
@@ -18,6 +18,8 @@ _SYMPTOMS = len(POOLED)
 _KNEE = 7.0  # sigmas beyond which one KPI adds less and less, as under a heavy tail
 _SIZE_WEIGHT = 0.25
 _POOLING_GAIN = 1.25
+_ALONE_WEIGHT = 0.85
+_MOST_ALONE = 10.0
 _MEMORY_PERIODS = 2.0
 _LINGER = 4.0  # the score may exceed the evidence of its own period by this factor at most
 
@@ -34,7 +36,7 @@ class SeriesCalibration(Rows):
 @dataclass(frozen=True, eq=False)
 class Calibration(Rows):
     series: SeriesCalibration
-    usual: Floats  # [element, size or jump, symptom]: the median of the pooled evidence
+    usual: Floats  # [element, measure, symptom]: the median of the pooled evidence
     unit: Floats  # the same shape: one sigma of its upper tail
 
 
@@ -61,23 +63,30 @@ def pool(
     calibration: Calibration, state: PoolState, residual: Floats, sides: Indices, step_seconds: int
 ) -> tuple[Pooled, PoolState]:
     recent, recent_after = recent_residuals(residual, state.recent)
-    raw, worst = pool_kpis(calibration.series, residual, recent, sides)
+    raw = pool_kpis(calibration.series, residual, recent, sides)
     standard = (raw - calibration.usual[..., None]) / calibration.unit[..., None]
-    # Many KPIs a little off together are weak evidence, and show in no chart.
-    size, jump = np.minimum(standard[:, 0], _POOLING_GAIN * worst), standard[:, 1]
-    # Short periods are noisier, so more of them are pooled: 2 hours, or 23 minutes of 5.
-    periods = max(1.0, 2 * (HOUR / step_seconds) ** (1 / 3))
+    together, jump, alone = standard.swapaxes(0, 1)
+    # Many KPIs a little off together are weak evidence, and show in no chart. One that is far off
+    # alone is strong evidence, even where the others usually swing with it.
+    size = np.maximum(
+        np.minimum(together, _POOLING_GAIN * raw[:, 2]), _ALONE_WEIGHT * alone.clip(max=_MOST_ALONE)
+    )
+    # Short periods are noisier, so more of them are pooled: 1.6 of an hour, 4.5 of five minutes.
+    # A burst of failures is a fault however short, so quality never waits for more than two.
+    periods = np.full(_SYMPTOMS, max(1.0, 1.6 * (HOUR / step_seconds) ** 0.42))
+    periods[POOLED.index(Symptom.QUALITY)] = min(periods[0], 2)
     score, energy = _pool_periods(size, jump, state.energy, periods)
     return Pooled(size, score), PoolState(recent_after, energy)
 
 
 def pool_kpis(
     series: SeriesCalibration, residual: Floats, recent: Floats, sides: Indices
-) -> tuple[Floats, Floats]:
-    """The root of the summed evidence, [element, size or jump, symptom, time]; the worst size."""
+) -> Floats:
+    """[element, measure, symptom, time]: the roots of summed sizes and jumps; the worst size."""
     units = (series.size_unit, series.persistence, series.jump_unit)
     total = _sum_evidence(residual, recent, *units, sides)
-    return np.sqrt(total[:, :2]), total[:, 2]
+    np.sqrt(total[:, :2], out=total[:, :2])
+    return total
 
 
 @compiled
@@ -138,7 +147,7 @@ def _evidence(sigmas: float) -> float:
 
 @compiled
 def _pool_periods(
-    size: Floats, jump: Floats, carried: Floats, periods: float
+    size: Floats, jump: Floats, carried: Floats, periods: Floats
 ) -> tuple[Floats, Floats]:
     """A running root mean square, cut short as soon as the element is back to normal."""
     score, energy = np.empty(size.shape, np.float32), carried.copy()
@@ -148,7 +157,7 @@ def _pool_periods(
                 now = size[element, symptom, time]
                 both = _SIZE_WEIGHT * now + (1 - _SIZE_WEIGHT) * jump[element, symptom, time]
                 held = energy[element, symptom]
-                held += (max(both + 1, 0) ** 2 - held) / periods
+                held += (max(both + 1, 0) ** 2 - held) / periods[symptom]
                 energy[element, symptom] = min(held, (_LINGER * (max(now, 0) + 1)) ** 2)
                 score[element, symptom, time] = np.sqrt(energy[element, symptom]) - 1
     return score, energy

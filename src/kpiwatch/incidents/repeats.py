@@ -63,9 +63,10 @@ def fold_repeats(
 
     kept, offenders = [], {}
     for placed, occurrences in zip(incidents, own, strict=True):
-        if occurrences and routine.issuperset(occurrences):
+        is_routine = bool(occurrences) and routine.issuperset(occurrences)
+        if is_routine:
             offenders.update(dict.fromkeys((each.element, each.symptom) for each in occurrences))
-        else:
+        if not is_routine or placed.incident.open:  # what is broken now is always shown
             kept.append(placed)
     return kept, [_problem(records[key], grid) for key in offenders]
 

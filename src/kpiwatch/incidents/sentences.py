@@ -38,9 +38,10 @@ def collection_sentence(fault: CollectionFault, scope: str, seconds: int) -> str
         return f"No data was collected from {scope} for {duration(seconds)}."
     if fault.cause is Cause.UNFINISHED_PERIOD:
         return f"The last period looks unfinished: {scope} are short of traffic in it."
+    times = max(fault.factor, 1 / fault.factor)
     change = "larger" if fault.factor > 1 else "smaller"
     return (
-        f"{fault.kpi} became {max(fault.factor, 1 / fault.factor):,.0f} times {change} on {scope} "
+        f"{fault.kpi} became about {times:,.0f} times {change} on {scope} "
         "at once, which looks like a change of unit, so it is judged in its old unit."
     )
 

@@ -107,8 +107,7 @@ class KpiName:
         if self.says("delay"):
             return Role.UNKNOWN, Direction.HIGH
         if self.says("unavailable"):
-            is_share = self.says("ratio") or not self.says("duration")
-            return Role.AVAILABILITY if is_share else Role.FAILURE_COUNT, Direction.HIGH
+            return Role.AVAILABILITY, Direction.HIGH
         if self.says("interference") or (self.says("signal") and self.subject & {"bad", "poor"}):
             return Role.RADIO_QUALITY, Direction.HIGH
         if self.says("failure"):

@@ -1,12 +1,13 @@
 """Each KPI's role, guessed from its name, checked against its values and open to override."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest.kpi_names import KpiName
-from kpiwatch.panel import Kpi
+from kpiwatch.panel import HOUR, Kpi
 from kpiwatch.settings import Direction, KpiSettings, Role
 
 _RATIOS = (Role.SUCCESS_RATIO, Role.FAILURE_RATIO)
@@ -48,14 +49,18 @@ class _Column:
     given: KpiSettings
     role: Role
     direction: Direction
+    whole_period: float | None  # for a KPI that counts downtime: a period, in its unit
 
 
 def describe_kpis(
-    columns: Sequence[ColumnSummary], overrides: Mapping[str, KpiSettings]
+    columns: Sequence[ColumnSummary], overrides: Mapping[str, KpiSettings], step_seconds: int = HOUR
 ) -> tuple[Kpi, ...]:
     """Describe every column, in the order given. docs/kpis.md states the rules."""
     _check_overrides([column.name for column in columns], overrides)
-    known = [_recognise(column, overrides.get(column.name, KpiSettings())) for column in columns]
+    known = [
+        _recognise(column, overrides.get(column.name, KpiSettings()), step_seconds)
+        for column in columns
+    ]
     counts = _Counts(known)
     scale_of_file = _scale_of_file(known)
     kpis: dict[str, Kpi] = {}
@@ -80,27 +85,36 @@ def _check_overrides(names: list[str], overrides: Mapping[str, KpiSettings]) -> 
             raise InputError("settings", cause, "Name the KPI that counts its attempts")
 
 
-def _recognise(values: ColumnSummary, given: KpiSettings) -> _Column:
+def _recognise(values: ColumnSummary, given: KpiSettings, step_seconds: int) -> _Column:
     name = KpiName.parse(values.name + (" %" if values.percent_sign else ""))
     suggested, direction = name.suggestion()
-    role = given.role or _allowed_by_values(suggested, name, values)
+    whole_period = _whole_period(name, values, step_seconds)
+    role = given.role or _allowed_by_values(suggested, name, values, whole_period or 100)
     if given.role not in (None, suggested):
         direction = None
     elif given.role is None and role is Role.UNKNOWN and suggested is not Role.UNKNOWN:
         direction = direction or _usual_direction(suggested)  # a z-score keeps its bad side
     direction = given.bad_direction or direction or _usual_direction(role)
-    return _Column(values, name, given, role, direction)
+    return _Column(values, name, given, role, direction, whole_period)
+
+
+def _whole_period(name: KpiName, values: ColumnSummary, step_seconds: int) -> float | None:
+    """Vendors count downtime in seconds, unless the name says minutes."""
+    is_duration = name.says("duration") or _exceeds(values, 100)
+    if not name.says("unavailable") or name.says("ratio") or not is_duration:
+        return None
+    return step_seconds / 60 if re.search(r"min(s|utes?)?\W*$", values.name, re.I) else step_seconds
 
 
 def _usual_direction(role: Role) -> Direction:
     return _BAD_UNLESS_LOW.get(role, Direction.LOW)
 
 
-def _allowed_by_values(role: Role, name: KpiName, values: ColumnSummary) -> Role:
+def _allowed_by_values(role: Role, name: KpiName, values: ColumnSummary, whole: float) -> Role:
     """Comparisons with NaN are false, so an empty column keeps what its name suggests."""
     if values.minimum < 0 and role is not Role.RADIO_QUALITY:
         return Role.UNKNOWN
-    if role in _SHARES and _exceeds(values, 100):
+    if role in _SHARES and _exceeds(values, whole):
         is_downtime = role is Role.AVAILABILITY and name.says("unavailable")
         return Role.FAILURE_COUNT if is_downtime else Role.UNKNOWN
     if role is Role.SUCCESS_COUNT and not values.whole_numbers and values.maximum <= 100.5:
@@ -134,6 +148,7 @@ class _Counts:
             column.name.broad_subject: column for column in reversed(attempts)
         }
         related = attempts or [column for column in loads if column.name.counts_users]
+        self.any_attempts = attempts[0].values.name if attempts else None
         self.stand_in = related[0].values.name if related else None
 
     def matching(self, column: _Column) -> str | None:
@@ -156,6 +171,8 @@ def _describe(column: _Column, counts: _Counts, scale_of_file: float | None) -> 
         denominator = counts.matching(column)
     if denominator is None and role in _RATIOS and counts.stand_in is not None:
         denominator, is_exact = counts.stand_in, False
+    if denominator is None and role is Role.FAILURE_COUNT and counts.any_attempts is not None:
+        denominator, is_exact = counts.any_attempts, False
     if denominator is None and role is Role.SUCCESS_COUNT:
         if given.role is not None:
             cause = f"kpis.{name}: a success_count needs a denominator, and none matches by name"
@@ -168,6 +185,8 @@ def _describe(column: _Column, counts: _Counts, scale_of_file: float | None) -> 
 def _full_scale(column: _Column, scale_of_file: float | None) -> float | None:
     if column.role not in _SHARES and not _is_utilisation(column):
         return None
+    if column.whole_period is not None:
+        return column.whole_period
     if (evident := _evident_scale(column)) is not None:
         return evident
     if scale_of_file is not None:  # before the header, as a column headed `%` may hold fractions
@@ -201,5 +220,6 @@ def _evident_scale(column: _Column) -> float | None:
 
 def _scale_of_file(columns: list[_Column]) -> float | None:
     """The scale that the file's shares have, where all that show one agree."""
-    scales = {_evident_scale(column) for column in columns if column.role in _SHARES} - {None}
+    shares = [column for column in columns if column.role in _SHARES and not column.whole_period]
+    scales = {_evident_scale(column) for column in shares} - {None}
     return scales.pop() if len(scales) == 1 else None

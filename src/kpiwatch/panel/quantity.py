@@ -20,7 +20,7 @@ class Quantity:
 
     kpi: Kpi
     observed: Floats
-    attempts: Floats | None = None
+    attempts: Floats | None = None  # or the count that stands in for them
     offset: Floats | float = 0.0
     slope: Floats | float = 1.0
 
@@ -55,9 +55,4 @@ def _attempts(panel: Panel, kpi: Kpi) -> Floats | None:
     names = [other.name for other in panel.kpis]
     if kpi.denominator not in names:
         return None
-    count = np.ascontiguousarray(panel.values[:, :, names.index(kpi.denominator)])
-    if kpi.denominator_is_exact:
-        return count
-    # A stand-in, such as mean users, tells an idle element from a busy one, but undercounts the
-    # attempts of the busy one.
-    return count * np.maximum(1, count / 4)
+    return np.ascontiguousarray(panel.values[:, :, names.index(kpi.denominator)])

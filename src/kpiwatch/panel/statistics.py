@@ -40,7 +40,7 @@ def has_values(values: Floats, axis: int) -> Mask:
     return np.logical_or.reduce(~np.isnan(values), axis)
 
 
-def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+def ratio(numerator: NDArray[Any] | float, denominator: NDArray[Any]) -> Floats:
     """A zero denominator gives NaN: undefined, never 0 or 100%."""
     defined = np.where(denominator != 0, denominator, np.nan).astype(np.float32, copy=False)
     return np.divide(numerator, defined, dtype=np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kpiwatch.detectors.contract import Evidence, Fit, Needs
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
-from kpiwatch.detectors.seasonal.forecast import Forecast
+from kpiwatch.detectors.seasonal.forecast import Forecast, own_share_of_noise
 from kpiwatch.detectors.seasonal.level import Level, Pace, Series, follow_level
 from kpiwatch.detectors.seasonal.profile import Profile, learn_profile
 from kpiwatch.detectors.seasonal.scale import Scale, learn_scale
@@ -31,6 +31,7 @@ class SeasonalModel(Rows):
 
     scale: Scale
     profile: Profile
+    own_share_of_noise: Floats
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class _Part:
         by_kind = self.model.profile.noise[:, calendar.is_day_off.astype(np.intp)]
         by_kind[~self.familiar_days()] *= _UNKNOWN_DAY_NOISE
         return calendar.look_up(by_kind)
+
+    def forecast(self, level: Floats, noise: Floats) -> Forecast:
+        scale, own = self.model.scale, self.model.own_share_of_noise
+        noise = np.maximum(own[:, None] * noise, scale.least_noise[:, None])
+        return Forecast(self.quantity, scale, self.shape + level, noise)
 
 
 class Seasonal:
@@ -82,7 +88,8 @@ class Seasonal:
             lessons = np.where(learnable, even, np.nan)
             lessons[(~np.isnan(lessons)).sum(axis=1) < self.needs.history_periods] = np.nan
             learned = learn_profile(calendar.by_day(lessons), calendar, scale.least_noise)
-            models.append(SeasonalModel(scale, learned.profile))
+            own = own_share_of_noise(quantity, scale, even, calendar.by_period(learned.misses))
+            models.append(SeasonalModel(scale, learned.profile, own))
             first_levels.append(learned.first_level)
             parts.append(_Part(quantity, models[-1], even, calendar.by_period(learned.held_out)))
         start = Level.starting_at(_by_kpi(first_levels))
@@ -120,10 +127,7 @@ class Seasonal:
         )
         pace = Pace.on(panel.grid, self._settings.seasonal.level_half_life_days)
         level, after = follow_level(state, series, pace)
-        forecasts = [
-            Forecast(part.quantity, part.model.scale, part.shape + level[:, k], series.noise[:, k])
-            for k, part in enumerate(parts)
-        ]
+        forecasts = [part.forecast(level[:, k], series.noise[:, k]) for k, part in enumerate(parts)]
         expected = _by_kpi([forecast.expected() for forecast in forecasts])
         pairs = zip(forecasts, parts, strict=True)
         residual = _by_kpi([forecast.residual(part.even) for forecast, part in pairs])

@@ -30,6 +30,7 @@ class Profile(Rows):
 class LearnedProfile:
     profile: Profile
     held_out: Floats  # [element, day, slot]: the shape as learned without that day
+    misses: Floats  # the same shape: the history less that and its level, without the outliers
     first_level: Floats  # [element]
 
 
@@ -53,7 +54,7 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     if np.isnan(held_out).any():
         held_out = or_else(held_out, filled[:, kinds])
     profile = Profile(filled, noise, _known_kinds(history, calendar))
-    return LearnedProfile(profile, held_out, _first_level(median(history - held_out)))
+    return LearnedProfile(profile, held_out, misses, _first_level(median(history - held_out)))
 
 
 def _trend_of_the_level(history: Floats, calendar: Calendar) -> Floats:
