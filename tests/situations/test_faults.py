@@ -208,3 +208,37 @@ def test_a_fault_that_fills_the_judged_day_is_not_chronic(detect):
     network.degrade(7, hours(27, 0, 24))
     run = detect(network, since=network.times[27 * 24].isoformat())
     assert (len(run.incidents), run.chronic) == (2, [])
+
+
+def test_ten_days_at_a_fifth_are_found_in_very_noisy_traffic(judge):
+    network = Network()
+    network.kpi["dl_volume_mb"] *= np.exp(network.rng.normal(0, 0.7, network.absent.shape))
+    network.kpi["dl_volume_mb"][3, hours(16, 0, 240)] *= 0.2
+    found = span(judge(network).only(), network)
+    assert (found.start, found.stop) == pytest.approx((16 * 24, 26 * 24), abs=24)
+
+
+def test_one_short_period_of_heavy_failures_is_found(detect):
+    network = Network(6, days=4 * 12)
+    network.times = [network.times[0] + (time - network.times[0]) / 12 for time in network.times]
+    network.kpi = {name: network.kpi[name] for name in ("rrc_attempts", "rrc_success_rate")}
+    network.kpi["rrc_attempts"][:] = 1000
+    network.kpi["rrc_success_rate"][3, 900] = 50
+    incident = detect(network).only()
+    assert (incident["start"], incident["end"]) == tuple(network.times[900:902])
+
+
+def test_a_repeat_offender_that_is_down_now_is_an_incident_too(judge):
+    network = Network()
+    drops_out_at_any_hour(network)
+    network.switch_off(3, slice(-2, None))
+    run = judge(network)
+    assert (run.only()["open"], len(run.chronic)) == (True, 1)
+
+
+def test_a_failure_count_is_compared_with_its_peers_by_attempts(detect):
+    network = Network()
+    rate = np.where(np.arange(12) == 3, 0.06, 0.003)[:, None]
+    network.kpi["dropped_calls"] = network.rng.poisson(rate * network.kpi["rrc_attempts"]) * 1.0
+    (entry,) = detect(network).chronic
+    assert (entry["element"], entry["value"]) == (cell(3), pytest.approx(0.06, rel=0.1))

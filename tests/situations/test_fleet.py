@@ -1,5 +1,6 @@
 """Faults of many elements: what is one incident, what is two, and what is no fault at all."""
 
+import numpy as np
 import pytest
 
 from tests.network import Network, cell, hours
@@ -120,3 +121,45 @@ def test_a_storm_with_ragged_edges_is_one_incident(judge):
     for number in range(30):
         network.degrade(number, hours(20, number % 9, 12 + number % 13))
     assert len(judge(network).only()["elements"]) == 30
+
+
+def test_seconds_of_downtime_count_as_availability(judge):
+    network = Network()
+    network.kpi["pmCellDowntimeAuto"] = 0 * network.kpi.pop("availability")
+    network.kpi["pmCellDowntimeAuto"][3:6, hours(20, 10)] = 1440
+    incident = judge(network, topology=True).only()
+    assert (incident["kind"], incident["impact"]["minutes_unavailable"]) == ("outage", 72)
+
+
+def test_noise_on_a_site_is_not_absorbed_traffic(detect):
+    network = Network(30)
+    network.kpi["dl_volume_mb"] *= np.exp(network.rng.normal(0, 0.3, network.absent.shape))
+    for site in range(10):
+        network.switch_off(3 * site, hours(5 + 2 * site, 12, 4))
+    absorbed = [i["impact"]["traffic_absorbed"] for i in detect(network, topology=True).incidents]
+    assert len(absorbed) == 10
+    assert sum(taken > 0 for taken in absorbed) <= 1
+
+
+@pytest.mark.parametrize(("factor", "day"), [(1 / 8, 18), (1e-3, 24), (1000, 8)])
+def test_a_new_unit_is_found_in_noisy_traffic(detect, factor, day):
+    network = Network(30)
+    network.kpi["dl_volume_mb"] *= np.exp(network.rng.normal(0, 0.6, network.absent.shape))
+    network.kpi["dl_volume_mb"][:, day * 24 :] *= factor
+    incident = detect(network).only()
+    assert (incident["kind"], incident["start"]) == ("collection", network.times[day * 24])
+    assert f"{max(factor, 1 / factor):,.0f} times" in incident["summary"]
+
+
+def test_a_holiday_excuses_no_cell_whose_users_stayed(judge):
+    network = Network(12)
+    holiday = hours(22, 0, 48)
+    network.scale_demand(slice(1, 12, 3), holiday, 0.25)
+    network.scale_demand(slice(2, 12, 3), holiday, 1.6)
+    network.kpi["dl_volume_mb"][0, hours(22, 10, 6)] *= 0.1
+    fault, notice = judge(network, topology=True).incidents
+    assert (fault["kind"], fault["elements"], notice["kind"]) == (
+        "degradation",
+        [cell(0)],
+        "demand",
+    )

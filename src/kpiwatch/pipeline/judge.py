@@ -12,6 +12,7 @@ from kpiwatch.incidents.findings import Piece
 from kpiwatch.incidents.habits import Habits, HabitState, Presence, learn_habits, observe
 from kpiwatch.incidents.pooling import Calibration, PoolState, pool
 from kpiwatch.incidents.signs import Signs, read_signs
+from kpiwatch.incidents.streaks import weigh_streaks
 from kpiwatch.incidents.stretches import find_stretches
 from kpiwatch.incidents.symptoms import main_traffic_column, symptoms_by_side
 from kpiwatch.incidents.tally import tally
@@ -31,6 +32,7 @@ class Knowledge(Rows):
     state: Rows
     habit_state: HabitState
     pool_state: PoolState
+    streaks: Floats  # [element, kpi]
 
 
 @dataclass(frozen=True)
@@ -82,9 +84,8 @@ class Judge:
         # Residuals that sleep excuses are zero, and would pass for a calm element.
         ordinary &= ~presence.may_idle | presence.may_idle.all(axis=1, keepdims=True)
         calibration = calibrate(residual, ordinary, sides, history.grid.periods_per_day)
-        known = Knowledge(
-            fit.model, habits, calibration, fit.state, habit_state, PoolState.new(elements, kpis)
-        )
+        calm, no_streaks = PoolState.new(elements, kpis), np.zeros((elements, kpis), np.float32)
+        known = Knowledge(fit.model, habits, calibration, fit.state, habit_state, calm, no_streaks)
         return _weigh(history, fit.evidence, residual, presence, known)
 
     def judge(self, known: Knowledge, chunk: Panel) -> tuple[Judgement, Knowledge]:
@@ -107,9 +108,10 @@ def _weigh(
     panel: Panel, evidence: Evidence, residual: Floats, presence: Presence, known: Knowledge
 ) -> tuple[Judgement, Knowledge]:
     sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
-    pooled, pool_state = pool(known.calibration, known.pool_state, residual, sides, step)
+    weighted, streaks = weigh_streaks(panel, evidence.expected, residual, known.streaks)
+    pooled, pool_state = pool(known.calibration, known.pool_state, weighted, sides, step)
     sigma = known.calibration.series.size_unit
     sigmas = residual / sigma[..., None]
     signs = read_signs(panel, evidence.expected, sigmas, presence, pooled)
     judgement = Judgement(panel, evidence, sigma, sigmas, presence, signs)
-    return judgement, replace(known, pool_state=pool_state)
+    return judgement, replace(known, pool_state=pool_state, streaks=streaks)

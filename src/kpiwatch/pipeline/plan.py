@@ -93,6 +93,7 @@ class Plan:
                 known,
                 habit_state=HabitState.new(elements),
                 pool_state=PoolState.new(elements, kpis),
+                streaks=0 * known.streaks,
             )
         first = panel.grid.periods_before(end)
         if first == self.judge_from:

@@ -18,6 +18,7 @@ _LEARN_SIGMAS = 3.0
 _LEAVE_SIGMAS = 2.5
 _LEAVE_TOGETHER_SIGMAS = 2.0
 _RETURN_SIGMAS = 1.0
+_WIDE_GAP = 0.5  # a factor of 1.6, which matters however noisy the series is
 _DRIFT_CLIP_SIGMAS = 6.0
 
 
@@ -27,13 +28,14 @@ class Level(Rows):
 
     level: Floats
     drift: Floats  # the mean residual of the last few hours, in sigmas
+    gap: Floats  # the mean miss of the last half day, on the even scale
     periods_away: Floats
     periods_learned: Floats  # since the last accepted baseline
 
     @classmethod
     def starting_at(cls, level: Floats) -> "Level":
         zero = np.zeros_like(level)
-        return cls(level, zero, zero, np.full_like(level, np.inf))
+        return cls(level, zero, zero, zero, np.full_like(level, np.inf))
 
 
 class Pace(NamedTuple):
@@ -70,13 +72,19 @@ class Series(NamedTuple):
 def follow_level(state: Level, series: Series, pace: Pace) -> tuple[Floats, Level]:
     """The level before each period, as [element, kpi, time], and the state after the last."""
     after = Level(**{name: array.copy() for name, array in state.to_arrays().items()})
-    carried = (after.level, after.drift, after.periods_away, after.periods_learned)
+    carried = (after.level, after.drift, after.gap, after.periods_away, after.periods_learned)
     return _follow(*carried, series, pace), after
 
 
 @compiled
 def _follow(
-    level: Floats, drift: Floats, away: Floats, learned: Floats, series: Series, pace: Pace
+    level: Floats,
+    drift: Floats,
+    gap: Floats,
+    away: Floats,
+    learned: Floats,
+    series: Series,
+    pace: Pace,
 ) -> Floats:
     offsets, noise, learnable, new_baselines, harmful_sign, measures_demand, usual_noise = series
     levels = np.empty_like(offsets)
@@ -92,7 +100,7 @@ def _follow(
                 own, now = (element, kpi), (element, kpi, time)
                 lasted = away[own] >= pace.accept and drift[own] * harmful_sign[kpi] <= 0
                 if lasted or new_baselines[now]:
-                    drift[own] = away[own] = learned[own] = 0
+                    drift[own] = gap[own] = away[own] = learned[own] = 0
                 away[own] += away[own] > 0
                 usable = learnable[now] and not np.isnan(offsets[now])
                 if usable and learned[own] == 0:
@@ -108,7 +116,10 @@ def _follow(
                 sigmas = miss / noise[now]
                 clipped = min(max(sigmas, -_DRIFT_CLIP_SIGMAS), _DRIFT_CLIP_SIGMAS)
                 drift[own] += (clipped - drift[own]) * pace.drift_gain
-                if abs(drift[own]) > _LEAVE_SIGMAS or (demand_is_away and measures_demand[kpi]):
+                wide = max(_WIDE_GAP, 0.8 * usual_noise[own])
+                gap[own] += (min(max(miss, -3 * wide), 3 * wide) - gap[own]) * pace.drift_gain / 4
+                is_off = abs(drift[own]) > _LEAVE_SIGMAS or abs(gap[own]) > wide
+                if is_off or (demand_is_away and measures_demand[kpi]):
                     away[own] = max(away[own], 1)
                 elif abs(drift[own]) < _RETURN_SIGMAS:
                     away[own] = 0

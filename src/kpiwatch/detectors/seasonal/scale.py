@@ -48,7 +48,7 @@ class Scale(Rows):
         """What turns the quantity into a number of events. NaN where nothing was counted."""
         if (count := quantity.attempts) is not None and not quantity.kpi.denominator_is_exact:
             # An element with a user or two is close to idle, whatever its history suggests.
-            return count * np.clip(count / 4, 1, self.attempts_per_count[:, None])
+            return count * np.clip((count / 3) ** 2, 1, self.attempts_per_count[:, None])
         if quantity.kpi.is_share or not self.is_count.any():
             return quantity.attempts
         fractional = np.abs(quantity.observed - np.rint(quantity.observed)) > 0
