@@ -24,7 +24,7 @@ from kpiwatch.settings import Role
 
 SHIFT_AFTER_SECONDS = 14 * DAY
 _DEEP_LOSS = 0.38
-_SHARP_SCORE = 8.0
+_FAINT_SCORE, _SHARP_SCORE = 4.0, 8.0
 _MOST_KPIS = 10
 _NAMED_SIGMAS = 1.5
 _NAMED_SHARE = 0.15  # of the worst KPI's distance
@@ -130,7 +130,8 @@ class Describer:
         if symptom is Symptom.UNEXPLAINED:
             return Severity.MINOR
         # With quality intact, a loss that is neither deep nor sharp may well be the users' doing.
-        if symptom is Symptom.LOSS and share < (0.05 if score >= _SHARP_SCORE else _DEEP_LOSS):
+        least_loss = 0.05 if score >= _SHARP_SCORE else _DEEP_LOSS
+        if symptom is Symptom.LOSS and (share < least_loss or score < _FAINT_SCORE):
             return Severity.WARNING
         if hours >= 1 and share >= 0.1:
             return Severity.MAJOR
