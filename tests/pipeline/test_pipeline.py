@@ -1,6 +1,7 @@
 """The pipeline's promises: blocks and chunks do not matter, and odd data breaks nothing."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -204,3 +205,12 @@ class TestSavedModels:
             (folder / name).write_bytes(content)
         with pytest.raises(kpiwatch.InputError, match=message):
             kpiwatch.load_model(folder)
+
+
+@pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("models").iterdir()))
+def test_a_model_of_every_format_still_opens_and_judges(folder):
+    """Each was fitted on the first two weeks of this network, and is never written again."""
+    network = Network(2, 16)
+    network.degrade(1, hours(15, 10, 4))
+    (incident,) = kpiwatch.detect(network.frame(), model=folder, since="2026-01-19").incidents
+    assert (incident.elements, incident.start) == ((cell(1),), network.times[15 * 24 + 10])
