@@ -104,6 +104,15 @@ def test_charts_show_the_fault_outside_a_band_that_holds_the_rest(network):
     assert ((chart.low < chart.actual) & (chart.actual < chart.high))[~during].mean() > 0.95
 
 
+def test_a_model_fitted_across_a_change_of_unit_expects_the_new_one():
+    network = Network()
+    network.kpi["dl_volume_mb"][:, 18 * 24 :] /= 1000
+    model = kpiwatch.fit(network.frame(), until=network.times[24 * 24])
+    assert (
+        kpiwatch.detect(network.frame(), model=model, since=network.times[24 * 24]).incidents == ()
+    )
+
+
 def test_putting_up_with_more_false_incidents_gives_more():
     frame = Network(150, seed=3).frame()
     counts = [len(kpiwatch.detect(frame, false_incidents_per_day=n).incidents) for n in (0.01, 5)]

@@ -163,3 +163,14 @@ def test_a_holiday_excuses_no_cell_whose_users_stayed(judge):
         [cell(0)],
         "demand",
     )
+
+
+@pytest.mark.parametrize(("length", "with_users"), [(8, False), (72, True)])
+def test_a_fleet_left_with_a_tenth_of_its_traffic_has_no_new_unit(judge, length, with_users):
+    network = Network(30)
+    if with_users:
+        network.scale_demand(slice(None), slice(-length, None), 0.1)
+    else:
+        network.kpi["dl_volume_mb"][:, -length:] *= 0.1
+    incident = judge(network).only()
+    assert (incident["kind"], incident["open"]) == ("degradation", True)

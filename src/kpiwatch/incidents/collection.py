@@ -10,23 +10,16 @@ from kpiwatch.incidents.runs import spans_of
 from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.incidents.tally import Tally
 from kpiwatch.panel import Kpi, TimeGrid
+from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.statistics import mean, ratio
 
 _EVERYWHERE = 0.8  # of the fleet
 _MOST = 0.7
 _LEAST_FLEET = 3
-_DECIMAL = [10.0**power for power in range(1, 13)] + [
-    8.0,
-    125.0,
-    8e3,
-    125e3,
-    8e6,
-    8e9,
-    60.0,
-    3600.0,
-]
+_POWERS_OF_TEN = [10.0**power for power in range(1, 13)]
+_DECIMAL = [*_POWERS_OF_TEN, 8.0, 125.0, 8e3, 125e3, 8e6, 8e9, 60.0, 3600.0]
 _BINARY = [bits * 1024.0**power for bits in (1 / 8, 1, 8) for power in (1, 2, 3)]
-_HUGE = 500
+_HUGE = 500  # no fault leaves every element with the same tiny share
 _UNIT_TOLERANCE = 0.25  # expected values are a little off too
 
 
@@ -70,28 +63,36 @@ def find_new_units(tally: Tally, kpis: Sequence[Kpi], grid: TimeGrid) -> list[Co
     """KPIs that change everywhere, for good and by the factor between two units."""
     far_off = ratio(tally.far_off, tally.comparable)
     changed = (far_off >= _MOST) & (tally.comparable >= _LEAST_FLEET)
-    day, demand = max(grid.periods_per_day, 3), demand_columns(kpis)
+    day = max(grid.periods_per_day, 3)
     faults = []
     for column, kpi in enumerate(kpis):
         for start, _ in spans_of(changed[:, column]):
-            after = far_off[start : start + 14 * day]
-            if np.count_nonzero(after[:, column] >= 0.5) < max(
-                3, 0.9 * np.isfinite(after[:, column]).sum()
-            ):
-                continue
             factor = _unit_factor(_change_at(tally, column, start, day))
-            if factor is None or (kpi.is_share and factor not in (100, 0.01)):
-                continue
-            # When the other KPIs move too it is the network that changed, short of a huge factor.
-            moved = mean(after[:day], axis=0) >= 0.5
-            with_demand = column in demand and len(demand) > 1 and moved[demand].all()
-            is_plain = not 1 / _HUGE < factor < _HUGE
-            if is_plain or not (with_demand or (len(kpis) > 1 and moved.mean() > 0.5)):
+            if factor and _is_no_fault(
+                factor, far_off[start : start + 14 * day], column, kpis, day
+            ):
                 faults.append(
                     CollectionFault(Cause.NEW_UNIT, start, grid.periods, kpi.name, factor)
                 )
                 break
     return faults
+
+
+def _is_no_fault(
+    factor: float, far_off: Floats, column: int, kpis: Sequence[Kpi], day: int
+) -> bool:
+    """A fault can cut traffic to a tenth too, so such a factor must last and stand alone."""
+    periods = np.count_nonzero(far_off[:, column] >= 0.5)
+    if periods < max(3, 0.9 * np.isfinite(far_off[:, column]).sum()):
+        return False
+    if kpis[column].is_share:
+        return factor in (100, 0.01)
+    if not 1 / _HUGE < factor < _HUGE:
+        return True
+    held = mean(far_off[:day], axis=0) < 0.5
+    demand = demand_columns(kpis)
+    witnesses = held[demand] if column in demand else held
+    return bool(periods >= day and witnesses.any() and held.mean() >= 0.5)
 
 
 def _change_at(tally: Tally, column: int, start: int, day: int) -> float:

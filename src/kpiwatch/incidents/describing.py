@@ -7,27 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from kpiwatch.incidents.collection import Cause, CollectionFault
+from kpiwatch.incidents.culprits import worst_kpis
 from kpiwatch.incidents.episodes import Episode
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
-from kpiwatch.incidents.records import Impact, Incident, Kind, KpiEvidence, Severity
+from kpiwatch.incidents.records import Impact, Incident, Kind, Severity
 from kpiwatch.incidents.runs import count_covering
 from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
+from kpiwatch.incidents.severity import Harm, grade
 from kpiwatch.incidents.stretches import Stretches
-from kpiwatch.incidents.symptoms import HARMLESS, Symptom, symptoms_by_side, tells_quality
+from kpiwatch.incidents.symptoms import Symptom, tells_quality
 from kpiwatch.panel import DAY
 from kpiwatch.panel.arrays import Indices
-from kpiwatch.panel.statistics import ratio
-from kpiwatch.settings import Role
 
 SHIFT_AFTER_SECONDS = 14 * DAY
-_DEEP_LOSS = 0.38
-_FAINT_SCORE, _SHARP_SCORE = 4.0, 8.0
-_MOST_KPIS = 10
-_NAMED_SIGMAS = 1.5
-_NAMED_SHARE = 0.15  # of the worst KPI's distance
 
 
 @dataclass(frozen=True)
@@ -47,10 +42,7 @@ class Describer:
         self._findings, self._stretches = findings, stretches
         self._grid, self._topology = findings.grid, findings.topology
         self._meter = ImpactMeter(findings, stretches, episodes)
-        self._sides = symptoms_by_side(findings.kpis)
         self._kpis = {kpi.name: kpi for kpi in findings.kpis}
-        service = [kpi.role in (Role.AVAILABILITY, Role.TRAFFIC) for kpi in findings.kpis]
-        self._tells_of_service = np.array(service)
         self._tells_quality = tells_quality(findings.kpis)
 
     def incident(self, group: Group, maintenance: bool) -> Placed:
@@ -58,12 +50,15 @@ class Describer:
         seconds = self._seconds(group.start, group.stop)
         if kind is Kind.OUTAGE:
             seconds = self._seconds_down(group)
-        evidence = self._evidence(group, symptom)
+        sums = self._stretches.sums.take(self._showing(group.rows, symptom))
+        evidence = worst_kpis(sums, symptom, self._findings.kpis)
         impact, share = self._meter.measure(group), self._meter.harmed_share(group.episodes)
         if kind is Kind.DEMAND:
             impact = Impact(service_hours=0.0)
         score = float(self._stretches.score[group.rows].max())
-        severity = self._severity(kind, symptom, impact.service_hours, share, score)
+        severity = grade(
+            kind, symptom, Harm(impact.service_hours, share, score), self._tells_quality
+        )
         longest = max(episode.stop - episode.start for episode in group.episodes)
         lasting = longest * self._grid.step_seconds >= SHIFT_AFTER_SECONDS
         if lasting and kind in (Kind.DEGRADATION, Kind.DEMAND):
@@ -119,67 +114,14 @@ class Describer:
         start, stop = np.full_like(element, fault.start), np.full_like(element, fault.stop)
         return Placed(incident, Symptom.SILENT, 0.0, element, start, stop)
 
-    def _severity(
-        self, kind: Kind, symptom: Symptom, hours: float, share: float, score: float
-    ) -> Severity:
-        """X.733 grades by the effect on service, however rare or common the event is."""
-        if kind is Kind.DEMAND or (symptom is Symptom.UNEXPLAINED and self._tells_quality):
-            return Severity.WARNING
-        if kind is Kind.OUTAGE:
-            return Severity.CRITICAL if hours >= 0.25 else Severity.MAJOR
-        if symptom is Symptom.UNEXPLAINED:
-            return Severity.MINOR
-        # With quality intact, a loss that is neither deep nor sharp may well be the users' doing.
-        least_loss = 0.05 if score >= _SHARP_SCORE else _DEEP_LOSS
-        if symptom is Symptom.LOSS and (share < least_loss or score < _FAINT_SCORE):
-            return Severity.WARNING
-        if hours >= 1 and share >= 0.1:
-            return Severity.MAJOR
-        return Severity.MINOR if hours >= 0.02 else Severity.WARNING
-
-    def _evidence(self, group: Group, symptom: Symptom) -> tuple[KpiEvidence, ...]:
-        """The KPIs that moved most. Those of the gravest symptom lead."""
-        rows = self._showing(group.rows, symptom)
-        sums = self._stretches.sums.take(rows)
-        judged = sums.judged.sum(axis=0)
-        sigmas = np.nan_to_num(ratio(sums.sigmas.sum(axis=0), judged))
-        distance = np.abs(sigmas) * np.sqrt(judged / max(judged.max(), 1))
-        spoken_for = self._sides[np.arange(len(sigmas)), (sigmas > 0).astype(np.intp)]
-        distance[spoken_for == HARMLESS] = 0
-        if distance.max() == 0:
-            return ()
-        named = distance >= min(distance.max(), max(_NAMED_SIGMAS, _NAMED_SHARE * distance.max()))
-        aside = (spoken_for > max(symptom, Symptom.LOSS)) & (spoken_for != symptom)
-        if symptom is Symptom.DOWN:
-            aside = ~self._tells_of_service
-            named |= self._tells_of_service & (distance >= 1)
-        ranked = np.lexsort((-distance, aside | (distance == 0)))
-        order = [column for column in ranked if named[column] or column == ranked[0]]
-        actual, expected = (
-            ratio(each.sum(axis=0, dtype=np.float64), judged)
-            for each in (sums.actual, sums.expected)
-        )
-        attempts = {
-            kpi.name: float(mean) for kpi, mean in zip(self._findings.kpis, actual, strict=True)
-        }
-        return tuple(
-            KpiEvidence(
-                kpi=self._findings.kpis[column].name,
-                actual=float(actual[column]),
-                expected=float(expected[column]),
-                deviation=float(sigmas[column]),
-                attempts=attempts.get(self._findings.kpis[column].exact_denominator or ""),
-            )
-            for column in order[:_MOST_KPIS]
-        )
-
     def _showing(self, rows: list[int], symptom: Symptom) -> Indices:
         """Means are taken over these alone, or emptied and filled elements would cancel out."""
         return np.array(rows)[self._stretches.symptoms[rows] & symptom.bit != 0]
 
     def _seconds_down(self, group: Group) -> int:
         """For how long any of its elements was down or blank."""
-        rows = np.concatenate([self._showing(group.rows, each) for each in list(Symptom)[:2]])
+        out = (Symptom.DOWN, Symptom.SILENT)
+        rows = np.concatenate([self._showing(group.rows, each) for each in out])
         start, stop = self._stretches.start[rows], self._stretches.stop[rows]
         down = count_covering(start - group.start, stop - group.start, group.periods)
         return int(np.count_nonzero(down)) * self._grid.step_seconds

@@ -47,6 +47,7 @@ class Plan:
     learn_until: int
     judge_from: int
     model: Model | None = None
+    keeps_model: bool = False
     new_units: tuple[CollectionFault, ...] = ()
 
     @property
@@ -72,7 +73,7 @@ class Plan:
         return [rows for rows in blocks if len(rows)]
 
     def run(self, rows: Indices) -> Outcome:
-        panel = self._in_old_units(self.source.take(rows).with_kpis(self.kpis))
+        panel = self._in_one_unit(self.source.take(rows).with_kpis(self.kpis))
         history = None
         if self.model is None:
             history, known = self.judge.learn(panel.between(0, self.learn_until))
@@ -100,14 +101,16 @@ class Plan:
             return known
         return self.judge.judge(known, panel.between(first, self.judge_from))[1]
 
-    def _in_old_units(self, panel: Panel) -> Panel:
+    def _in_one_unit(self, panel: Panel) -> Panel:
+        """A run keeps a KPI's old unit. A model takes the new one, which later data will have."""
         names = [kpi.name for kpi in self.kpis]
         for change in self.new_units:
-            values = panel.values.copy()
-            values[:, self.judge_from + change.start :, names.index(change.kpi or "")] /= (
-                change.factor
-            )
-            panel = replace(panel, values=values)
+            panel = replace(panel, values=panel.values.copy())
+            series = panel.values[:, :, names.index(change.kpi or "")]
+            if self.keeps_model:
+                series[:, : change.start] *= change.factor
+            else:
+                series[:, self.judge_from + change.start :] /= change.factor
         return panel
 
 
@@ -130,7 +133,7 @@ def plan_detection(
 
 def plan_fit(source: PanelSource, name: str, settings: Settings, until: int | None) -> Plan:
     stop = source.grid.periods if until is None else source.grid.periods_before(until)
-    return _learning_plan(source, name, settings, stop, 0, "--until")
+    return replace(_learning_plan(source, name, settings, stop, 0, "--until"), keeps_model=True)
 
 
 def _learning_plan(

@@ -26,7 +26,7 @@ from kpiwatch.progress import Progress
 
 
 def run_fit(plan: Plan, progress: Progress) -> Model:
-    surveyed = survey(plan, progress, keep_knowledge=True)
+    surveyed = survey(plan, progress)
     noise, occurrences = _lessons(plan, surveyed.findings)
     names = surveyed.findings.topology.names
     manifest = Manifest(

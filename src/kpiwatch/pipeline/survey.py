@@ -1,6 +1,6 @@
 """One pass over every block, keeping only what the fleet-wide steps need."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,19 +35,19 @@ class Survey:
     findings: Findings
     history: Findings | None  # `findings` itself when looking back
     account: Account
-    knowledge: list[Knowledge] = field(default_factory=list)
+    knowledge: list[Knowledge]  # by block, if the plan keeps a model
 
 
-def survey(plan: Plan, progress: Progress, keep_knowledge: bool = False) -> Survey:
-    """A KPI that changed its unit is converted back, and the data replayed."""
-    first = _survey(plan, progress, keep_knowledge)
+def survey(plan: Plan, progress: Progress) -> Survey:
+    """A KPI that changed its unit is converted, and the data replayed."""
+    first = _survey(plan, progress)
     if new_units := find_new_units(first.findings.tally, plan.kpis, plan.grid):
         del first
-        return _survey(replace(plan, new_units=tuple(new_units)), progress, keep_knowledge)
+        return _survey(replace(plan, new_units=tuple(new_units)), progress)
     return first
 
 
-def _survey(plan: Plan, progress: Progress, keep_knowledge: bool) -> Survey:
+def _survey(plan: Plan, progress: Progress) -> Survey:
     topology = Topology(plan.source.elements)
     findings = Findings(topology, plan.grid, plan.kpis)
     history = findings if plan.looks_back else None
@@ -75,14 +75,15 @@ def _survey(plan: Plan, progress: Progress, keep_knowledge: bool) -> Survey:
     blocks = plan.block_rows()
     accounts, knowledge = [], []
     done, total = 0, sum(map(len, blocks))
-    stage = "Learning" if keep_knowledge else "Judging"
+    stage = "Learning" if plan.keeps_model else "Judging"
     progress(stage, done, total)
     for piece, before, account, known in map_blocks(study, blocks):
         findings.add(piece)
         if history and before:
             history.add(before)
         accounts.append(account)
-        knowledge += [known] * keep_knowledge
+        if plan.keeps_model:
+            knowledge.append(known)
         done += len(piece.rows)
         progress(stage, done, total)
     return Survey(plan, findings, history, Account.join(accounts), knowledge)
