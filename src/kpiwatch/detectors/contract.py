@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.panel import Panel
 from kpiwatch.panel.arrays import Floats, Rows
@@ -30,11 +33,15 @@ class Evidence:
     `residual` is in the detector's own sigmas and positive where the value is above `expected`.
     It is NaN where there is no value, or too little history to judge by. `value_at` is its
     inverse: given residuals, it gives the values that would have had them.
+
+    `priority` is the method's own decision, where it is set to make one: 0 for no alarm, and
+    otherwise a level from 1 to 5. Without it, alarms come from the calibrated residuals.
     """
 
     expected: Floats
     residual: Floats
     value_at: Callable[[Floats], Floats]
+    priority: NDArray[np.uint8] | None = None
 
 
 @dataclass(frozen=True)
