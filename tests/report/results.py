@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from kpiwatch.incidents.priority import Timeline
 from kpiwatch.incidents.records import (
     ChronicProblem,
     Impact,
@@ -22,6 +23,7 @@ from kpiwatch.settings import Direction, Role
 GRID = TimeGrid(start=1_742_770_800, step_seconds=HOUR, periods=336, timezone="Europe/Oslo")
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>$nonce<!--"
 FORMULA = "=cmd()"
+ELEMENTS = pl.DataFrame({"element": ["A1", "A2", "B1"], "site": ["A", "A", "B"]})
 KPIS = (
     Kpi("dl_volume", Role.TRAFFIC, Direction.LOW),
     Kpi("setup_success", Role.SUCCESS_RATIO, Direction.LOW, "attempts", full_scale=100),
@@ -63,13 +65,17 @@ def chart(element, kpi, first, stop, grid=GRID):
     return Chart(element, kpi, grid.edges[periods], actual.astype(np.float32), expected, *band)
 
 
-def result(incidents=(), grid=GRID, **changes):
-    alarms = np.random.default_rng(0).poisson(0.6, grid.periods)
-    priority, charts = 2 * alarms, {}
+def result(incidents=(), grid=GRID, elements=ELEMENTS, **changes):
+    groups, charts = Timeline.zero(elements, grid.periods), {}
+    priority, alarms = groups.streams.priority, groups.streams.alarms
+    alarms[:] = np.random.default_rng(0).poisson(0.6 / len(alarms), alarms.shape)
+    priority[:] = 2 * alarms
+    group_of = dict(zip(elements["element"], groups.group, strict=True))
     for one in incidents[:300]:
         first, stop = (grid.periods_before(time.timestamp()) for time in (one.start, one.end))
-        alarms[first:stop] += 4
-        priority[first:stop] += 17
+        group = group_of.get(one.elements[0], 0)
+        alarms[group, first:stop] += 4
+        priority[group, first:stop] += 17
         charts[one.id] = tuple(chart(one.elements[0], kpi, first, stop, grid) for kpi in one.kpis)
     scores = pl.LazyFrame({"time": grid.times()}).with_columns(
         element=pl.lit("A1"), score=pl.lit(0.5, pl.Float32), incident=pl.lit(None, pl.String)
@@ -80,12 +86,11 @@ def result(incidents=(), grid=GRID, **changes):
         not_judged=(),
         notes=("The time column is 'Start Time'.",),
         grid=grid,
-        elements=pl.DataFrame({"element": ["A1", "A2", "B1"], "site": ["A", "A", "B"]}),
+        elements=elements,
         kpis=KPIS,
         detectors=("seasonal",),
         false_incidents_per_day=0.1,
-        priority=priority,
-        alarms=alarms,
+        groups=groups,
         maintenance=(),
         charts=charts,
         scan_scores=lambda: scores,

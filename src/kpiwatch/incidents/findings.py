@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kpiwatch.incidents.priority import Streams, Timeline
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.tally import Tally
 from kpiwatch.incidents.topology import UNKNOWN, Topology
@@ -21,6 +22,7 @@ class Piece:
     extra_traffic: Floats  # actual less expected
     stretches: Stretches
     tally: Tally
+    streams: Streams
 
 
 @dataclass(eq=False)
@@ -33,6 +35,7 @@ class Findings:
     score: Floats = field(init=False)  # [element, time]
     site_extra_traffic: Floats = field(init=False)  # [site, time]
     tally: Tally = field(init=False)
+    timeline: Timeline = field(init=False)
     _stretches: list[Stretches] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -40,6 +43,7 @@ class Findings:
         self.score = np.full((len(self.topology.names), periods), np.nan, np.float32)
         self.site_extra_traffic = np.zeros((self.topology.sites, periods), np.float32)
         self.tally = Tally.zero(periods, len(self.kpis))
+        self.timeline = Timeline.zero(self.topology.elements, periods)
         self._stretches = []
 
     def add(self, piece: Piece) -> None:
@@ -50,6 +54,7 @@ class Findings:
                 self.site_extra_traffic[site, periods] += extra
         for name, counts in piece.tally.to_arrays().items():
             getattr(self.tally, name)[periods] += counts
+        self.timeline.add(piece.rows, periods, piece.streams)
         self._stretches.append(piece.stretches)
 
     def stretches(self) -> Stretches:

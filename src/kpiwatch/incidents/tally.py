@@ -7,14 +7,10 @@ from numpy.typing import NDArray
 
 from kpiwatch.detectors import Evidence
 from kpiwatch.incidents.habits import Presence
-from kpiwatch.incidents.symptoms import HARMLESS, symptoms_by_side
 from kpiwatch.panel import Panel, Status
-from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.arrays import Floats, Rows
 from kpiwatch.panel.statistics import compiled
 
-# The five priority levels of the C-MTAD-GAT paper (section VIII-D) bin the upper tail of each
-# KPI's held-out residuals. The paper gives no edges; these are in calibrated sigmas.
-PRIORITY_SIGMAS = (4.0, 5.0, 6.5, 9.0, 13.0)
 _FAR_OFF = 3.0
 Totals = NDArray[np.float64]
 
@@ -25,8 +21,6 @@ class Tally(Rows):
 
     due: Totals  # a row could be counted on
     missing: Totals  # and did not come
-    priority: Totals
-    alarms: Totals
     judged: Totals  # [time, kpi], as are the rest
     actual: Totals
     expected: Totals
@@ -37,22 +31,20 @@ class Tally(Rows):
 
     @classmethod
     def zero(cls, periods: int, kpis: int) -> "Tally":
-        return cls(*np.zeros((4, periods)), *np.zeros((7, periods, kpis)))
+        return cls(*np.zeros((2, periods)), *np.zeros((7, periods, kpis)))
 
 
 def tally(panel: Panel, evidence: Evidence, sigmas: Floats, presence: Presence) -> Tally:
-    harmful = symptoms_by_side(panel.kpis) != HARMLESS
-    priority, alarms, *by_kpi = _sum_over_elements(panel.values, evidence.expected, sigmas, harmful)
+    by_kpi = _sum_over_elements(panel.values, evidence.expected, sigmas)
     missing = presence.due & (panel.status == Status.ABSENT)
-    by_period = (presence.due, missing, priority, alarms)
+    by_period = (presence.due, missing)
     return Tally(*(a.sum(axis=0, dtype=np.float64) for a in by_period), *(a.T for a in by_kpi))
 
 
 @compiled
-def _sum_over_elements(values: Floats, expected: Floats, sigmas: Floats, harmful: Mask) -> Totals:
-    totals = np.zeros((9, sigmas.shape[1], sigmas.shape[2]))
-    priority, alarms, judged, actual_sum, expected_sum = totals[:5]
-    below, sigma_sum, comparable, far_off = totals[5:]
+def _sum_over_elements(values: Floats, expected: Floats, sigmas: Floats) -> Totals:
+    totals = np.zeros((7, sigmas.shape[1], sigmas.shape[2]))
+    judged, actual_sum, expected_sum, below, sigma_sum, comparable, far_off = totals
     for element, kpi in np.ndindex(sigmas.shape[:2]):
         for time in range(sigmas.shape[2]):
             off, wanted = sigmas[element, kpi, time], expected[element, kpi, time]
@@ -68,8 +60,4 @@ def _sum_over_elements(values: Floats, expected: Floats, sigmas: Floats, harmful
                 comparable[at] += 1
                 if actual > _FAR_OFF * wanted or wanted > _FAR_OFF * actual:
                     far_off[at] += 1
-            if abs(off) >= PRIORITY_SIGMAS[0] and harmful[kpi, int(off > 0)]:
-                alarms[at] += 1
-                for edge in PRIORITY_SIGMAS:
-                    priority[at] += abs(off) >= edge
     return totals

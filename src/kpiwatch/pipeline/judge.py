@@ -11,6 +11,7 @@ from kpiwatch.incidents.excuses import unexcused_residuals
 from kpiwatch.incidents.findings import Piece
 from kpiwatch.incidents.habits import Habits, HabitState, Presence, learn_habits, observe
 from kpiwatch.incidents.pooling import Calibration, PoolState, pool
+from kpiwatch.incidents.priority import Levels, Streams, priority_levels
 from kpiwatch.incidents.signs import Signs, read_signs
 from kpiwatch.incidents.streaks import weigh_streaks
 from kpiwatch.incidents.stretches import find_stretches
@@ -46,6 +47,9 @@ class Judgement:
     presence: Presence
     signs: Signs
 
+    def levels(self) -> Levels:
+        return priority_levels(self.evidence, self.sigmas, self.panel.kpis)
+
     def piece(self, rows: Indices, first_period: int = 0) -> Piece:
         """What must be kept of it, given where the panel lies in the run."""
         panel, expected = self.panel, self.evidence.expected
@@ -60,6 +64,7 @@ class Judgement:
             extra_traffic=extra,
             stretches=find_stretches(panel, expected, self.sigmas, self.signs, rows, first_period),
             tally=tally(panel, self.evidence, self.sigmas, self.presence),
+            streams=Streams.of_elements(self.levels()),
         )
 
 

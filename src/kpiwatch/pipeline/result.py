@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kpiwatch.incidents.priority import Timeline
 from kpiwatch.incidents.records import ChronicProblem, Incident
 from kpiwatch.panel import Kpi, TimeGrid
 
@@ -37,9 +38,8 @@ class NotJudged:
 class Result:
     """The ranked incidents, the chronic list and the scores behind them.
 
-    `grid` covers the judged periods. `priority` sums, per period, a level from 1 to 5 over every
-    KPI of every element that is out of its usual range, and `alarms` counts those (section VIII-D
-    of the C-MTAD-GAT paper). `charts` is keyed by incident id; on a long list only the top has any.
+    `grid` covers the judged periods. `groups` holds the summed priority and the alarm count by
+    area or host. `charts` is keyed by incident id; on a long list only the top has any.
     """
 
     incidents: tuple[Incident, ...]
@@ -51,12 +51,35 @@ class Result:
     kpis: tuple[Kpi, ...] = field(repr=False)
     detectors: tuple[str, ...]
     false_incidents_per_day: float
-    priority: NDArray[np.int64] = field(repr=False)
-    alarms: NDArray[np.int64] = field(repr=False)
+    groups: Timeline = field(repr=False)
     maintenance: tuple[tuple[int, int], ...] = field(repr=False)  # start and end instants
     charts: dict[str, tuple[Chart, ...]] = field(repr=False)
     scan_scores: Callable[[], pl.LazyFrame] = field(repr=False)
     scan_kpi_scores: Callable[[], pl.LazyFrame] = field(repr=False)
+
+    @property
+    def priority(self) -> NDArray[np.int64]:
+        """Per period, the sum of the levels, from 1 to 5, of all alarms in the network."""
+        return np.asarray(self.groups.streams.priority.sum(axis=0, dtype=np.int64))
+
+    @property
+    def alarms(self) -> NDArray[np.int64]:
+        """Per period, how many KPIs of all elements are out of their usual range."""
+        return np.asarray(self.groups.streams.alarms.sum(axis=0, dtype=np.int64))
+
+    @property
+    def timeline(self) -> pl.DataFrame:
+        """`time`, `group`, `priority` and `alarms`, for every group and judged period."""
+        streams = self.groups.streams
+        group, time = np.indices(streams.alarms.shape, np.uint32).reshape(2, -1)
+        return pl.DataFrame(
+            {
+                "time": self.grid.times().gather(time),
+                "group": self.groups.names.gather(group),
+                "priority": streams.priority.ravel(),
+                "alarms": streams.alarms.ravel(),
+            }
+        )
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -65,5 +88,5 @@ class Result:
 
     @property
     def kpi_scores(self) -> pl.DataFrame:
-        """`time`, `element`, `detector`, `kpi`, `actual`, `expected`, `score` and `flagged`."""
+        """The columns of `kpi_scores.parquet`, for every element, KPI and judged period."""
         return self.scan_kpi_scores().collect()

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-
 from kpiwatch.incidents.chronic import find_chronic
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.describing import Placed
@@ -67,8 +65,7 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
         kpis=plan.kpis,
         detectors=(plan.detector,),
         false_incidents_per_day=plan.settings.false_incidents_per_day,
-        priority=findings.tally.priority.astype(np.int64),
-        alarms=findings.tally.alarms.astype(np.int64),
+        groups=findings.timeline,
         maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
         charts=charts,
         scan_scores=partial(scan_scores, findings, incidents),

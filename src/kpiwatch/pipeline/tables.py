@@ -9,7 +9,6 @@ from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.records import Kind
 from kpiwatch.incidents.symptoms import HARMLESS, symptoms_by_side
-from kpiwatch.incidents.tally import PRIORITY_SIGMAS
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.panel.streaming import scan_blocks
 from kpiwatch.pipeline.parallel import map_blocks
@@ -24,6 +23,7 @@ _KPI_SCORES = pl.Schema(
         **dict.fromkeys(("detector", "kpi"), pl.String()),
         **dict.fromkeys(("actual", "expected", "score"), pl.Float32()),
         "flagged": pl.Boolean(),
+        "priority": pl.UInt8(),
     }
 )
 
@@ -81,10 +81,11 @@ def scan_kpi_scores(plan: Plan) -> pl.LazyFrame:
                 "time": plan.grid.times().gather(time),
                 "element": judged.panel.elements["element"].gather(element),
                 "kpi": names.gather(kpi),
+                "priority": judged.levels().ravel(),
             }
             | {name: pl.Series(array.ravel(), nan_to_null=True) for name, array in numbers.items()}
         )
-        flagged = (pl.col("score") >= PRIORITY_SIGMAS[0]).fill_null(False)
+        flagged = pl.col("priority") > 0
         return frame.with_columns(detector=pl.lit(plan.detector), flagged=flagged).select(
             _KPI_SCORES.names()
         )
