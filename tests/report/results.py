@@ -23,7 +23,18 @@ from kpiwatch.settings import Direction, Role
 GRID = TimeGrid(start=1_742_770_800, step_seconds=HOUR, periods=336, timezone="Europe/Oslo")
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>$nonce<!--"
 FORMULA = "=cmd()"
-ELEMENTS = pl.DataFrame({"element": ["A1", "A2", "B1"], "site": ["A", "A", "B"]})
+ELEMENTS = pl.DataFrame(
+    [
+        ("A1", "A", "North"),
+        ("A2", "A", "North"),
+        ("B1", "B", "South"),
+        ("Tromsø 北", None, "South"),
+        (MARKUP, None, MARKUP),
+        (FORMULA, None, None),
+    ],
+    ["element", "site", "area"],
+    orient="row",
+)
 KPIS = (
     Kpi("dl_volume", Role.TRAFFIC, Direction.LOW),
     Kpi("setup_success", Role.SUCCESS_RATIO, Direction.LOW, "attempts", full_scale=100),
@@ -73,7 +84,7 @@ def result(incidents=(), grid=GRID, elements=ELEMENTS, **changes):
     group_of = dict(zip(elements["element"], groups.group, strict=True))
     for one in incidents[:300]:
         first, stop = (grid.periods_before(time.timestamp()) for time in (one.start, one.end))
-        group = group_of.get(one.elements[0], 0)
+        group = group_of[one.elements[0]]
         alarms[group, first:stop] += 4
         priority[group, first:stop] += 17
         charts[one.id] = tuple(chart(one.elements[0], kpi, first, stop, grid) for kpi in one.kpis)
@@ -134,8 +145,20 @@ def varied_result():
     )
 
 
+def result_by_area(areas, grid=GRID):
+    """One element and one incident in each area. Later areas peak later, and lower."""
+    numbers = range(areas)
+    elements = pl.DataFrame({"element": [f"E{n}" for n in numbers]})
+    elements = elements.with_columns(area=pl.col("element").str.replace("E", "Area "))
+    periods = [n * grid.periods // areas for n in numbers]
+    incidents = [incident(n, at, at + 1, [f"E{n}"], grid) for n, at in enumerate(periods)]
+    made = result(incidents, grid, elements)
+    made.groups.streams.priority[made.groups.group, periods] = [1000 + areas - n for n in numbers]
+    return made
+
+
 def huge_result():
-    """10,000 incidents, 100,000 elements and 300,000 periods."""
+    """10,000 incidents, 100,000 elements in 20 areas and 300,000 periods."""
     grid = replace(GRID, step_seconds=60, periods=300_000)
     names = [f"REGION{index // 5000:02}_S{index // 9:05}_L{index % 9}" for index in range(100_000)]
     incidents = [incident(0, 1_000, 250_000, names, grid)]
@@ -146,7 +169,7 @@ def huge_result():
     return result(
         incidents,
         grid,
-        elements=pl.DataFrame({"element": names}),
+        elements=pl.DataFrame({"element": names, "area": [name[:8] for name in names]}),
         chronic=tuple(ChronicProblem(name, Problem.DEAD, "No traffic.") for name in names[::10]),
         not_judged=tuple(NotJudged(name, "attempts", "it has no values") for name in names),
     )

@@ -5,6 +5,8 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import numpy as np
+import polars as pl
+import pytest
 from playwright.sync_api import expect
 
 from kpiwatch.panel import DAY
@@ -15,6 +17,7 @@ from tests.report.results import (
     huge_result,
     incident,
     result,
+    result_by_area,
     varied_result,
 )
 
@@ -52,7 +55,7 @@ def drag(page, selector, start, end):
 
 def test_it_opens_on_the_worst_incident_in_the_networks_time(open_report):
     page = open_report(varied_result())
-    expect(page.locator(".facts").first).to_contain_text("2 sites · 3 elements · 4 KPIs")
+    expect(page.locator(".facts").first).to_contain_text("2 sites · 6 elements · 4 KPIs")
     expect_ranks(page, 1, 2, 3, 4)
     detail = page.locator(".detail")
     expect(detail).to_contain_text("Sun 30 Mar 2025 00:00 \N{EN DASH} 07:00")
@@ -105,6 +108,73 @@ def test_a_range_of_the_timeline_filters_the_list(open_report):
     expect_ranks(page, 4)
     page.get_by_role("button", name="All", exact=True).click()
     expect_ranks(page, 1, 2, 3, 4)
+
+
+def test_a_lane_narrows_the_timeline_and_the_list_to_its_area(open_report):
+    made = varied_result()
+    page = open_report(made)
+    plot, readout = page.locator(".timeline .plot"), page.locator(".timeline .readout")
+    south = page.get_by_role("button", name="South")
+    south.press("Enter")
+    expect(south).to_have_attribute("aria-pressed", "true")
+    expect(south).to_be_focused()
+    expect(page.locator(".timeline option:checked")).to_have_text("South")
+    expect_ranks(page, 2)
+    for _ in range(14):  # from the middle to period 308
+        plot.press("Shift+ArrowRight")
+    *_, priority, alarms = made.timeline.filter(group="South").row(308)
+    expect(readout).to_have_text(re.compile(f": priority {priority}, alarms {alarms}$"))
+    south.press("Space")
+    expect_ranks(page, 1, 2, 3, 4)
+    page.get_by_label("Narrow to one area").select_option(label="No area")
+    expect_ranks(page, 4)
+    page.evaluate("location.hash = '#incident/I1'")  # in another area
+    expect_ranks(page, 1, 2, 3, 4)
+    expect(page.locator(".timeline option:checked")).to_have_text("All 4 areas")
+
+
+def test_a_peak_says_which_area_it_belongs_to(open_report):
+    page = open_report(result_by_area(300))
+    names = page.locator(".lane:visible .name")
+    expect(names).to_have_text([f"Area {number}" for number in range(5)])
+    page.locator(".timeline .plot").press("Shift+ArrowRight")  # period 178
+    expect(page.locator(".timeline .readout")).to_contain_text("most in Area 159")
+    drag(page, ".timeline", 0.5, 0.7)
+    expect(names).to_have_text([f"Area {number}" for number in range(150, 155)])
+    page.get_by_label("Narrow to one area").select_option(label="Area 200")
+    expect(names.last).to_have_text("Area 200")
+    expect_ranks(page, 201)
+    page.get_by_role("button", name="Show top 24").click()
+    expect(names).to_have_count(24)
+
+
+@pytest.mark.parametrize("width", [1366, 420])
+def test_the_lanes_line_up_with_the_timeline(open_report, width):
+    page = open_report(varied_result())
+    page.set_viewport_size({"width": width, "height": 768})
+    lane = page.locator(".lane svg").first.bounding_box()
+    plot = page.locator(".timeline .u-over")
+    expect(plot).to_have_js_property("clientWidth", round(lane["width"]))
+    assert plot.bounding_box()["x"] == pytest.approx(lane["x"], abs=1)
+
+
+def test_an_incident_is_in_the_area_of_any_of_its_elements(open_report):
+    elements = result_by_area(2_100).elements  # more than the page names of one incident
+    page = open_report(result([incident(1, 5, 8, elements["element"])], elements=elements))
+    page.get_by_label("Narrow to one area").select_option(label="Area 2099")
+    expect_ranks(page, 1)
+
+
+def test_with_too_many_areas_it_keeps_the_highest_peaks_and_says_so(open_report):
+    page = open_report(result_by_area(4_000))
+    expect(page.locator(".timeline")).to_contain_text("of 4,000. All are in timeline.parquet.")
+    expect(page.locator(".lane .name").first).to_have_text("Area 0")
+
+
+def test_one_group_needs_no_lanes(open_report):
+    page = open_report(result([incident(1, 5, 8)], elements=pl.DataFrame({"element": ["A1"]})))
+    expect_painted(page, ".timeline", "--priority")
+    expect(page.locator(".lane, .timeline select")).to_have_count(0)
 
 
 def test_every_incident_has_an_address(open_report):

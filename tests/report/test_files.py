@@ -31,6 +31,7 @@ def strict_json(path):
 
 def test_the_files_written_are_those_declared(folder):
     assert {path.name for path in folder.iterdir()} == set(OUTPUT_FILES)
+    assert pl.read_parquet(folder / "timeline.parquet").equals(varied_result().timeline)
     assert pl.read_parquet(folder / "scores.parquet").equals(varied_result().scores)
     assert pl.read_parquet(folder / "kpi_scores.parquet").equals(varied_result().kpi_scores)
 

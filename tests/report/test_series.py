@@ -4,8 +4,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from kpiwatch.report.series import CHART_POINTS, TIMELINE_BINS, chart_series, timeline_series
-from tests.report.results import GRID, chart, result
+from kpiwatch.report.series import (
+    CHART_POINTS,
+    TIMELINE_BINS,
+    chart_series,
+    group_series,
+    timeline_series,
+)
+from tests.report.results import GRID, chart, result, result_by_area
 
 
 @pytest.mark.parametrize("periods", [1, 336, TIMELINE_BINS + 1, 10_007])
@@ -26,6 +32,22 @@ def test_the_timeline_agrees_with_a_plain_loop(periods):
         assert series["priority"][index] == made.priority[inside].max()
         assert series["alarms"][index] == made.alarms[inside].max()
         assert series["maintenance"][index] == any(a < end and b > start for a, b in windows)
+        at_peak = made.groups.streams.priority[:, inside][:, made.priority[inside].argmax()]
+        assert series["leaders"][index] == (at_peak.argmax() if at_peak.any() else -1)
+
+
+@pytest.mark.parametrize(("areas", "width"), [(3, 1), (700, 2)])
+def test_each_group_keeps_its_peaks_however_wide_the_bins(areas, width):
+    made = result_by_area(areas, replace(GRID, periods=335))
+    bins, rows = group_series(made)
+    rows = list(rows)
+    assert [row["name"] for row in rows] == [f"Area {number}" for number in range(areas)]
+    assert bins["edges"] == [*made.grid.edges[:-1][::width], made.grid.end]
+    by_group = made.timeline.partition_by("group", as_dict=True)
+    for row in rows:
+        for stream in ("priority", "alarms"):
+            values = by_group[row["name"],][stream].to_list()
+            assert row[stream] == [max(values[at : at + width]) for at in range(0, 335, width)]
 
 
 def test_a_short_chart_keeps_every_period_and_its_gaps():

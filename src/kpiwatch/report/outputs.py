@@ -14,6 +14,7 @@ OUTPUT_FILES = (
     "incidents.json",
     "incidents.csv",
     "chronic.csv",
+    "timeline.parquet",
     "scores.parquet",
     "kpi_scores.parquet",
 )
@@ -27,6 +28,7 @@ def write_outputs(result: Result, folder: Path, kpi_scores: bool = False) -> Non
         file.write("\n")
     write_incidents(result.incidents, folder / "incidents.csv")
     write_chronic(result.chronic, folder / "chronic.csv")
+    result.timeline.write_parquet(folder / "timeline.parquet")
     result.scan_scores().sink_parquet(folder / "scores.parquet")
     if kpi_scores:
         result.scan_kpi_scores().sink_parquet(folder / "kpi_scores.parquet")

@@ -13,11 +13,12 @@ from kpiwatch.incidents.records import Incident, Severity
 from kpiwatch.pipeline.result import NotJudged, Result
 from kpiwatch.report.page import embedded_json
 from kpiwatch.report.plain import plain
-from kpiwatch.report.series import chart_series, timeline_series
+from kpiwatch.report.series import chart_series, group_series, timeline_series
 
-LIST_BYTES = 9_000_000  # about 10,000 incidents in brief
+LIST_BYTES = 9_200_000  # about 10,000 incidents in brief
 DETAIL_BYTES = 1_500_000  # the top of the list in full
-INCIDENT_BYTES = 12_500_000  # charts get what the two above leave of this
+GROUP_BYTES = 1_500_000  # the timeline by area or host
+SHARED_BYTES = 12_500_000  # charts get what the three above leave of this
 TABLE_BYTES = 500_000  # each of the other tables
 
 BRIEF_ELEMENTS, BRIEF_KPIS = 5, 3
@@ -27,10 +28,12 @@ DIGITS = 6
 
 
 def page_content(result: Result) -> dict[str, Any]:
+    groups = _groups(result)
     return {
         "run": _run(result),
         "timeline": timeline_series(result),
-        "incidents": _incidents(result),
+        "groups": groups,
+        "incidents": _incidents(result, SHARED_BYTES - len(embedded_json(groups))),
         "chronic": _table(map(plain, result.chronic), len(result.chronic)),
         "not_judged": _not_judged(result.not_judged),
         "notes": _table(result.notes, len(result.notes)),
@@ -55,24 +58,37 @@ def _run(result: Result) -> dict[str, Any]:
     }
 
 
-def _incidents(result: Result) -> dict[str, Any]:
+def _groups(result: Result) -> dict[str, Any] | None:
+    count = len(result.groups.names)
+    if count == 1:
+        return None
+    bins, rows = group_series(result)
+    return {"by": result.groups.by, **bins, **_table(rows, count, GROUP_BYTES)}
+
+
+def _incidents(result: Result, room: int) -> dict[str, Any]:
     incidents = result.incidents
-    in_brief = (_incident(incident, BRIEF_ELEMENTS, BRIEF_KPIS) for incident in incidents)
+    group_of = dict(zip(result.elements["element"], result.groups.group.tolist(), strict=True))
+    in_brief = (_incident(each, group_of, BRIEF_ELEMENTS, BRIEF_KPIS) for each in incidents)
     rows = _as_many_as_fit(in_brief, LIST_BYTES)
-    in_full = (_incident(incident, FULL_ELEMENTS, FULL_KPIS) for incident in incidents[: len(rows)])
+    in_full = (
+        _incident(each, group_of, FULL_ELEMENTS, FULL_KPIS) for each in incidents[: len(rows)]
+    )
     top = _as_many_as_fit(in_full, DETAIL_BYTES)
     rows[: len(top)] = top
 
     charts = ([chart_series(chart) for chart in result.charts.get(row["id"], ())] for row in rows)
-    room = INCIDENT_BYTES - len(embedded_json(rows))
+    room -= len(embedded_json(rows))
     for row, series in zip(rows, _as_many_as_fit(charts, room), strict=False):
         if series:
             row["charts"] = series
     return {"rows": rows, "count": len(incidents)}
 
 
-def _incident(incident: Incident, elements: int, kpis: int) -> dict[str, Any]:
-    """The record of incidents.json, with shortened lists and their full lengths."""
+def _incident(
+    incident: Incident, group_of: dict[str, int], elements: int, kpis: int
+) -> dict[str, Any]:
+    """The record of incidents.json, with shortened lists, their full lengths, and its groups."""
     shortened = replace(
         incident,
         elements=incident.elements[:elements],
@@ -80,7 +96,8 @@ def _incident(incident: Incident, elements: int, kpis: int) -> dict[str, Any]:
         evidence=incident.evidence[:kpis],
     )
     counts = {"element_count": len(incident.elements), "evidence_count": len(incident.evidence)}
-    return {**plain(shortened, DIGITS), **counts}
+    groups = sorted({group_of[name] for name in incident.elements})
+    return {**plain(shortened, DIGITS), **counts, "groups": groups}
 
 
 def _not_judged(entries: Sequence[NotJudged]) -> dict[str, Any]:
@@ -100,8 +117,8 @@ def _not_judged(entries: Sequence[NotJudged]) -> dict[str, Any]:
     return _table(rows, len(groups))
 
 
-def _table(rows: Iterable[Any], count: int) -> dict[str, Any]:
-    return {"rows": _as_many_as_fit(rows, TABLE_BYTES), "count": count}
+def _table(rows: Iterable[Any], count: int, room: int = TABLE_BYTES) -> dict[str, Any]:
+    return {"rows": _as_many_as_fit(rows, room), "count": count}
 
 
 def _as_many_as_fit(items: Iterable[Any], room: int) -> list[Any]:

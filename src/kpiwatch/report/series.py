@@ -1,5 +1,6 @@
 """Long series cut down to what a screen can show, without losing their extremes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,33 +10,43 @@ from kpiwatch.pipeline.result import Chart, Result
 from kpiwatch.report.plain import plain
 
 TIMELINE_BINS = 3_000
+GROUP_POINTS = 200_000  # bins, of all groups together
+LEAST_GROUP_BINS = 150
 CHART_POINTS = 1_000
 CHART_DIGITS = 5  # enough to tell 99.995% from 99.999%
+NO_GROUP = -1
 
 
 def timeline_series(result: Result) -> dict[str, Any]:
-    """The peak priority and alarm count between each pair of `edges`."""
-    grid = result.grid
-    width = _bin_width(grid.periods, TIMELINE_BINS)
-    firsts = np.arange(0, grid.periods, width)
-    edges = np.append(grid.edges[firsts], grid.end)
+    """The network's peaks in each bin. `leaders` is the group that adds most to each of them."""
+    priority = result.priority
+    width = _bin_width(result.grid.periods, TIMELINE_BINS)
+    peaks = _highest_in_each_bin(priority, width)
+    leaders = result.groups.streams.priority[:, peaks].argmax(axis=0)
     return {
-        "periods_per_bin": width,
-        "edges": edges.tolist(),
-        "priority": np.maximum.reduceat(result.priority, firsts).tolist(),
-        "alarms": np.maximum.reduceat(result.alarms, firsts).tolist(),
-        "maintenance": _touched_bins(edges, result.maintenance).astype(int).tolist(),
+        **_bins(result, width),
+        **_peaks(priority, result.alarms, width),
+        "leaders": np.where(priority[peaks] > 0, leaders, NO_GROUP).tolist(),
     }
+
+
+def group_series(result: Result) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+    """Bins that widen as the groups grow many, and each group's peaks in them, highest first."""
+    names, streams = result.groups.names, result.groups.streams
+    most_bins = min(TIMELINE_BINS, max(LEAST_GROUP_BINS, GROUP_POINTS // len(names)))
+    width = _bin_width(result.grid.periods, most_bins)
+    highest_first = np.argsort(-streams.priority.max(axis=1), kind="stable").tolist()
+    return _bins(result, width), (
+        {"id": n, "name": names[n], **_peaks(streams.priority[n], streams.alarms[n], width)}
+        for n in highest_first
+    )
 
 
 def chart_series(chart: Chart) -> dict[str, Any]:
     """Of each bin's periods, the one that lies furthest from what was expected."""
-    count = len(chart.times)
-    width = _bin_width(count, CHART_POINTS)
-    preference = np.full(count + -count % width, -np.inf)
+    width = _bin_width(len(chart.times), CHART_POINTS)
     unexplained = np.where(np.isnan(chart.actual), -2, -1)  # any value is better than a gap
-    preference[:count] = np.fmax(np.abs(chart.actual - chart.expected), unexplained)
-    kept = np.arange(0, count, width) + preference.reshape(-1, width).argmax(axis=1)
+    kept = _highest_in_each_bin(np.fmax(np.abs(chart.actual - chart.expected), unexplained), width)
     return {
         "element": chart.element,
         "kpi": chart.kpi,
@@ -46,6 +57,29 @@ def chart_series(chart: Chart) -> dict[str, Any]:
         "low": plain(chart.low[kept], CHART_DIGITS),
         "high": plain(chart.high[kept], CHART_DIGITS),
     }
+
+
+def _bins(result: Result, width: int) -> dict[str, Any]:
+    edges = np.append(result.grid.edges[:-1:width], result.grid.end)
+    return {
+        "periods_per_bin": width,
+        "edges": edges.tolist(),
+        "maintenance": _touched_bins(edges, result.maintenance).astype(int).tolist(),
+    }
+
+
+def _peaks(priority: NDArray[Any], alarms: NDArray[Any], width: int) -> dict[str, list[int]]:
+    firsts = np.arange(0, len(priority), width)
+    return {
+        "priority": np.maximum.reduceat(priority, firsts).tolist(),
+        "alarms": np.maximum.reduceat(alarms, firsts).tolist(),
+    }
+
+
+def _highest_in_each_bin(values: NDArray[Any], width: int) -> NDArray[np.intp]:
+    count = len(values)
+    padded = np.append(values, np.full(-count % width, -np.inf))
+    return np.asarray(np.arange(0, count, width) + padded.reshape(-1, width).argmax(axis=1))
 
 
 def _bin_width(count: int, most_bins: int) -> int:

@@ -13,6 +13,12 @@ export function h(selector, ...children) {
   return fill(node, children);
 }
 
+export function svg(tag, attributes = {}) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
 export function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter((item) => item != null && item !== false));
   return node;

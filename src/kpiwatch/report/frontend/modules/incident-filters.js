@@ -14,14 +14,15 @@ export function incidentFilters(incidents, severities, onChange) {
     clear() {
       search.value = severity.value = kind.value = "";
     },
-    /** The incidents that pass, and that overlap `range` if there is one. */
-    apply(range) {
+    /** The incidents that pass, and that overlap `range` and touch `group` where these are given. */
+    apply(range, group) {
       const matches = wordMatcher(search.value);
       return incidents.filter(
         (incident) =>
           ["", incident.severity].includes(severity.value) &&
           ["", incident.kind].includes(kind.value) &&
           (!range || (incident.span[0] < range[1] && incident.span[1] > range[0])) &&
+          (!group || incident.groups.includes(group.id)) &&
           matches(incident.text),
       );
     },

@@ -10,20 +10,20 @@ import { cutNotice, emptyState } from "kpiwatch/widgets.js";
 
 export function incidentsView(content, context) {
   const incidents = content.incidents.rows.map(prepareIncident);
-  let [range, shown, selected, drawing] = [null, incidents, null, null];
+  let [range, group, shown, selected, drawing] = [null, null, incidents, null, null];
 
-  const overview = timeline(content.timeline, context, (chosen) => {
-    range = chosen;
+  const overview = timeline(content.timeline, content.groups, context, (...chosen) => {
+    [range, group] = chosen;
     refilter();
   });
   const filters = incidentFilters(incidents, Object.keys(context.run.severities), refilter);
   const reset = h("button", { onclick: clearFilters }, "Clear the filters");
-  const noMatch = emptyState("No incident matches", "Widen the search or the time range.", reset);
+  const noMatch = emptyState("No incident matches", "Widen the search, or what is chosen on the timeline.", reset);
   const list = incidentList(context.clock, noMatch);
   const detail = h("article.card.detail", { "aria-label": "The selected incident" });
 
   function refilter() {
-    shown = filters.apply(range);
+    shown = filters.apply(range, group);
     list.show(shown);
     if (shown.includes(selected)) list.select(selected);
     else select(shown[0], emptyState("Nothing to show", "No incident passes the filters."));

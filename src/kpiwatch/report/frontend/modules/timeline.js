@@ -1,29 +1,40 @@
-// The whole run at a glance, and the control that chooses a stretch of it.
+// The whole run at a glance, and the control that chooses a stretch of it and an area or host.
 
 import uPlot from "uplot";
 import { h } from "kpiwatch/dom.js";
 import { count, duration } from "kpiwatch/format.js";
+import { groupLanes, groupName } from "kpiwatch/group-lanes.js";
 import { createPlot, markSpan, shade, themed } from "kpiwatch/plot.js";
 import { colour } from "kpiwatch/theme.js";
 import { legendKey } from "kpiwatch/widgets.js";
 
 const PRIORITY = "A level from 1 to 5, summed over every KPI of every element out of its usual range";
 
-/** Calls `onRange` with `[start, end]`, or with null when the choice is cleared. */
-export function timeline(series, { clock, run }, onRange) {
-  let [range, marked] = [null, null];
+/** Calls `onChoice` with a range, `[start, end]`, and a group. Either is null when not chosen. */
+export function timeline(network, groups, { clock, run }, onChoice) {
+  let [series, range, group, marked] = [network, null, null, null];
   const host = h("div.plot", { role: "img", "aria-label": "Priority and alarms over time" });
   const readout = h("span.readout");
   const controls = rangeControls(clock, run, choose);
-  const windows = maintenanceSpans(series);
-  const binned = `Peaks per ${duration(series.periods_per_bin * run.step_seconds)}. `;
-  const hint = `${series.periods_per_bin > 1 ? binned : ""}Drag to filter the list.`;
+  const lanes = groups && groupLanes(groups, (chosen) => choose(range, chosen));
+  const windows = maintenanceSpans(network);
 
-  function choose(chosen) {
-    range = chosen;
+  function choose(newRange, newGroup = group) {
+    if (newGroup !== group) {
+      series = newGroup ? { ...groups, ...newGroup } : network;
+      plot.setData(columns(series));
+      readout.textContent = hint();
+    }
+    [range, group] = [newRange, newGroup];
     controls.show(range);
+    lanes?.show(group, range);
     drawSelection(plot, range);
-    onRange(range);
+    onChoice(range, group);
+  }
+
+  function hint() {
+    const binned = `Peaks per ${duration(series.periods_per_bin * run.step_seconds)}. `;
+    return `${series.periods_per_bin > 1 ? binned : ""}Drag to filter the list.`;
   }
 
   function dragged({ select }) {
@@ -48,11 +59,11 @@ export function timeline(series, { clock, run }, onRange) {
     setSelect: [dragged],
     drawClear: [drawBackground],
     draw: [drawForeground],
-    setCursor: [(drawn) => (readout.textContent = describeBin(drawn, series, clock) ?? hint)],
+    setCursor: [(drawn) => (readout.textContent = describeBin(drawn, series, groups, clock) ?? hint())],
   };
   const plot = createPlot(host, { ...appearance(), clock, hooks }, columns(series));
   plot.over.addEventListener("dblclick", () => choose(null));
-  readout.textContent = hint;
+  readout.textContent = hint();
 
   const legend = h(
     "div.legend",
@@ -61,9 +72,10 @@ export function timeline(series, { clock, run }, onRange) {
     legendKey("span", "Selected incident"),
     windows.length > 0 && legendKey("maintenance", "Maintenance"),
   );
+  const header = h("header", legend, readout, controls.node);
   return {
-    node: h("section.card.timeline", h("header", legend, readout, controls.node), host),
-    clear: () => choose(null),
+    node: h("section.card.timeline", header, h("div.beside", lanes?.controls, host), lanes?.nodes),
+    clear: () => choose(null, null),
     mark(span) {
       marked = span;
       plot.redraw(false);
@@ -93,13 +105,15 @@ function columns({ edges, priority, alarms, maintenance }) {
   return [edges, ...[during(0), during(1), alarms].map((values) => [...values, values.at(-1)])];
 }
 
-function describeBin(plot, { edges, priority, alarms, maintenance }, clock) {
+function describeBin(plot, { edges, priority, alarms, maintenance, leaders }, groups, clock) {
   if (plot.cursor.idx == null) return null;
   const instant = plot.posToVal(plot.cursor.left + 0.01, "x");
   const nearest = plot.cursor.idx;
   const bin = Math.min(edges[nearest] > instant ? nearest - 1 : nearest, priority.length - 1);
   const figures = `priority ${count(priority[bin])}, alarms ${count(alarms[bin])}`;
-  return `${clock.moment(edges[bin])}: ${figures}${maintenance[bin] ? ", maintenance" : ""}`;
+  const leader = groups?.rows.find(({ id }) => id === leaders?.[bin]);
+  const where = leader ? `, most in ${groupName(leader, groups.by)}` : "";
+  return `${clock.moment(edges[bin])}: ${figures}${where}${maintenance[bin] ? ", maintenance" : ""}`;
 }
 
 function maintenanceSpans({ edges, maintenance }) {
