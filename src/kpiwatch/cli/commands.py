@@ -191,29 +191,31 @@ def evaluate(
     run: Annotated[Path, Parameter(name="DIR")],
     /,
     *,
-    labels: Annotated[Path, Parameter(metavar="FILE")],
+    labels: Annotated[list[str], Parameter(metavar="FILE", consume_multiple=True, json_list=False)],
     as_json: AsJson = False,
     timezone: Timezone = None,
     date_order: Literal["day-first", "month-first"] | None = None,
     encoding: str | None = None,
     config: Config = None,
 ) -> None:
-    """Score a run against known events, beside two baselines.
+    """Score a run against known events, beside baselines that know nothing.
 
     Args:
-        run: A folder that `detect` wrote.
-        labels: A table of events: element, start, end.
+        run: A folder that `detect` wrote. With its --kpi-scores, each KPI is scored too.
+        labels: Files or globs of events: element, start, end and optionally kpi; or a time column
+            and one column of 0 and 1 for each KPI.
         date_order: How to read a date such as 01/02/2024 in the labels.
         encoding: The labels' encoding, if it is not UTF-8: utf-16, cp1252, gbk.
     """
     from kpiwatch import evaluation
+    from kpiwatch.cli.evaluate import show_evaluation
 
     read = {"date_order": date_order, "encoding": encoding}
     outcome = evaluation.evaluate(run, labels, load_settings(config, timezone=timezone, read=read))
     if as_json:
         print_json(outcome.to_dict())
     else:
-        summaries.show_evaluation(outcome)
+        show_evaluation(outcome)
 
 
 @app.command(sort_key=5)

@@ -12,7 +12,6 @@ from kpiwatch.cli.terminal import Terminal
 from kpiwatch.errors import examples
 
 if TYPE_CHECKING:
-    from kpiwatch.evaluation import Evaluation, Measures
     from kpiwatch.incidents.records import Incident
     from kpiwatch.ingest import Dataset
     from kpiwatch.panel import Kpi, TimeGrid
@@ -65,26 +64,6 @@ def show_simulation(simulation: Simulation, out: Path) -> None:
     terminal.say(f"Simulated {_counted(scenario.cells, 'cell')}, {_span(scenario.grid)}")
     labels = _counted(len(simulation.labels), "label")
     terminal.say(f"Wrote the KPIs, the elements and {labels} to {out}")
-
-
-def show_evaluation(evaluation: Evaluation) -> None:
-    terminal = Terminal(sys.stdout)
-    terminal.table(
-        ("", "AP", "Event recall", "Alarm precision", "Point precision", "Events", "Alarms"),
-        [
-            ("This run", *_measures(evaluation.run)),
-            ("Random", *_measures(evaluation.random)),
-            ("Flag everything", *_measures(evaluation.flag_everything)),
-        ],
-    )
-    terminal.say()
-    for kind, measures in evaluation.by_kind.items():
-        terminal.say(f"{kind}: found {measures.events_found:,} of {measures.events:,}")
-    terminal.say(
-        f"Used {_counted(evaluation.labels_used, 'label')}; left out "
-        f"{evaluation.labels_of_other_elements:,} of other elements and "
-        f"{evaluation.labels_of_other_times:,} of other times."
-    )
 
 
 def _show_notes(terminal: Terminal, notes: Sequence[str]) -> None:
@@ -149,17 +128,6 @@ def _remarks(kpi: Kpi) -> str:
         "same as": kpi.duplicate_of,
     }
     return "; ".join(f"{words} {value}" for words, value in remarks.items() if value)
-
-
-def _measures(measures: Measures) -> list[str]:
-    shares = (
-        measures.average_precision,
-        measures.event_recall,
-        measures.alarm_precision,
-        measures.point_precision,
-    )
-    counts = [f"{measures.events:,}", f"{measures.alarms:,}"]
-    return ["-" if share is None else f"{share:.3f}" for share in shares] + counts
 
 
 def _counted(number: int, noun: str) -> str:

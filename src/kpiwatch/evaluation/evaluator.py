@@ -13,7 +13,8 @@ from kpiwatch.evaluation.labels import Labels, match_labels
 from kpiwatch.evaluation.measures import Measures, alarms_from_flags, count_events, measure
 from kpiwatch.evaluation.scores import ScoreTable, read_scores
 from kpiwatch.incidents.records import Kind
-from kpiwatch.ingest import read_spans
+from kpiwatch.ingest import Data, read_spans
+from kpiwatch.ingest.sources import name_of
 from kpiwatch.settings import Settings, load_settings
 
 _SCORES_AT_A_TIME = 2_000_000
@@ -43,21 +44,19 @@ class Evaluation:
         }
 
 
-def evaluate(
-    run_folder: str | Path, labels: str | Path, settings: Settings | None = None
-) -> Evaluation:
+def evaluate(run_folder: str | Path, labels: Data, settings: Settings | None = None) -> Evaluation:
     """Score the output of `detect`. Label times without an offset are in `settings.timezone`."""
     path = Path(run_folder, "scores.parquet")
     fix = "Give a folder that `kpiwatch detect` wrote"
     if not path.is_file():
         raise InputError(run_folder, f"has no {path.name}", fix)
-    spans = read_spans(Path(labels), settings or load_settings())
+    spans = read_spans(labels, settings or load_settings())
     try:
         table = read_scores(pl.scan_parquet(path, glob=False), path)
     except (pl.exceptions.PolarsError, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(path, f"is not a table of scores ({reason})", fix) from None
-    return evaluate_scores(table, match_labels(spans, table, labels))
+    return evaluate_scores(table, match_labels(spans, table, name_of(labels)))
 
 
 def evaluate_scores(table: ScoreTable, labels: Labels) -> Evaluation:

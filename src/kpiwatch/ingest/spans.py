@@ -1,33 +1,31 @@
 """Files that list spans of time: labels and maintenance windows."""
 
-from pathlib import Path
-
 import polars as pl
 
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, stamps
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.identity import TOTAL
-from kpiwatch.ingest.sources import Sources
+from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.table import Table, as_text
 from kpiwatch.settings import ReadSettings, Settings
 
 _OPTIONAL = ("kpi", "site", "area", "kind")
 
 
-def read_spans(path: str | Path, settings: Settings) -> pl.DataFrame:
+def read_spans(data: Data, settings: Settings) -> pl.DataFrame:
     """`element`, `start`, `end` (seconds since 1970, exclusive), and the file's optional columns.
 
     Those are `kpi`, `site`, `area` and `kind`. A blank or missing `element` is null.
     """
     # The separator and the time's pattern describe the export, and this file has its own.
     options = ReadSettings(encoding=settings.read.encoding, date_order=settings.read.date_order)
-    tables = list(Sources(options, Notes()).tables(path))
+    tables = list(Sources(options, Notes()).tables(data))
     spans = [table for table in tables if _column(table, "start") and _column(table, "end")]
     if not spans:
         among = f" among {examples(tables[0].sample.columns, 6)}" if tables else ""
         raise InputError(
-            path,
+            name_of(data),
             f"there are no columns `start` and `end`{among}",
             "Give a table with the columns element,start,end",
         )
