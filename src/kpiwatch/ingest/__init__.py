@@ -7,9 +7,19 @@ the rows into runs sorted by element. Only then, with every time and name seen, 
 
 from kpiwatch.ingest.account import Account
 from kpiwatch.ingest.dataset import Dataset
+from kpiwatch.ingest.label_tables import LabelTables, read_labels
 from kpiwatch.ingest.reader import read
 from kpiwatch.ingest.sources import Data
 from kpiwatch.ingest.spans import read_spans
 from kpiwatch.ingest.stamps import parse_time
 
-__all__ = ["Account", "Data", "Dataset", "parse_time", "read", "read_spans"]
+__all__ = [
+    "Account",
+    "Data",
+    "Dataset",
+    "LabelTables",
+    "parse_time",
+    "read",
+    "read_labels",
+    "read_spans",
+]

@@ -71,6 +71,12 @@ def is_span_table(table: Table) -> bool:
     return named_so or not any(table.sample[name].count() for name in numbers)
 
 
+def holds_marks(table: Table, layout: Layout) -> bool:
+    """Whether most values in the first rows are 0 or 1, as in a wide table of labels."""
+    cells = pl.concat([as_text(table.sample[name]) for name in layout.values]).drop_nulls()
+    return 2 * cells.str.contains("^[01]([.,]0*)?$").sum() >= len(cells)
+
+
 def topology_columns(settings: ReadSettings) -> dict[str, str]:
     """The column that the settings name for each level of the topology, where they name one."""
     return {level: name for level in TOPOLOGY if (name := getattr(settings, f"{level}_column"))}

@@ -11,7 +11,7 @@ from kpiwatch.ingest.assembly import Assembly
 from kpiwatch.ingest.dataset import Dataset
 from kpiwatch.ingest.duplicates import Tally, judge_repeats, judge_strides
 from kpiwatch.ingest.headings import TOPOLOGY
-from kpiwatch.ingest.layout import is_span_table, recognise, topology_columns
+from kpiwatch.ingest.layout import holds_marks, is_span_table, recognise, topology_columns
 from kpiwatch.ingest.roles import describe_kpis
 from kpiwatch.ingest.rows import RowReader, Rows
 from kpiwatch.ingest.shelf import Shelf
@@ -92,6 +92,8 @@ class _Findings:
         if topology.is_named_as_elements_table(table):
             raise NoKpisError(table.name, "it lists elements, not KPIs", "Give the KPI export")
         layout = recognise(table, self.settings, self.notes)
+        if "label" in table.label.casefold() and holds_marks(table, layout):
+            raise NoKpisError(table.name, "it holds labels, not KPIs", "Give the KPI export")
         described_by = identity.columns_for(layout.descriptors, self.settings)
         key = tuple(name.casefold() for name in described_by)
         family = self._families.get(key) or identity.Descriptions(table.name, described_by)

@@ -25,7 +25,13 @@ Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a 
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<\?xml|<!|<html|\[?\s*\{\s*")')
-_RESULTS = {"incidents.csv", "chronic.csv", "scores.parquet", "kpi_scores.parquet"}
+_RESULTS = {
+    "incidents.csv",
+    "chronic.csv",
+    "timeline.parquet",
+    "scores.parquet",
+    "kpi_scores.parquet",
+}
 
 
 def name_of(data: Data) -> str:
@@ -42,6 +48,8 @@ def _items(data: Data) -> list[Any]:
 
 
 def _name(item: object) -> str:
+    if isinstance(item, Table):
+        return item.name
     return os.fsdecode(item) if isinstance(item, str | os.PathLike) else "data frame"
 
 
@@ -60,7 +68,10 @@ class Sources:
     def tables(self, data: Data) -> Iterator[Table]:
         items = _items(data)
         paths = [_name(item) for item in items if isinstance(item, str | os.PathLike)]
-        frames = [item for item in items if not isinstance(item, str | os.PathLike)]
+        frames = [item for item in items if not isinstance(item, str | os.PathLike | Table)]
+        for table in (item for item in items if isinstance(item, Table)):
+            self._named.add(table.name)
+            yield table
         found = {path for text in paths for path in self._expand(text)}
         for path in self._without_copies(sorted(found, key=Path.absolute)):
             yield from self._open(archives.on_disk(path))

@@ -18,10 +18,8 @@ def read_spans(data: Data, settings: Settings) -> pl.DataFrame:
 
     Those are `kpi`, `site`, `area` and `kind`. A blank or missing `element` is null.
     """
-    # The separator and the time's pattern describe the export, and this file has its own.
-    options = ReadSettings(encoding=settings.read.encoding, date_order=settings.read.date_order)
-    tables = list(Sources(options, Notes()).tables(data))
-    spans = [table for table in tables if _column(table, "start") and _column(table, "end")]
+    tables = list(Sources(side_options(settings), Notes()).tables(data))
+    spans = list(filter(has_spans, tables))
     if not spans:
         among = f" among {examples(tables[0].sample.columns, 6)}" if tables else ""
         raise InputError(
@@ -29,14 +27,23 @@ def read_spans(data: Data, settings: Settings) -> pl.DataFrame:
             f"there are no columns `start` and `end`{among}",
             "Give a table with the columns element,start,end",
         )
-    return pl.concat([_read(table, options, settings.timezone) for table in spans], how="diagonal")
+    return pl.concat([spans_of(table, settings) for table in spans], how="diagonal")
+
+
+def side_options(settings: Settings) -> ReadSettings:
+    """The separator and the time's pattern describe the export, and these files have their own."""
+    return ReadSettings(encoding=settings.read.encoding, date_order=settings.read.date_order)
+
+
+def has_spans(table: Table) -> bool:
+    return bool(_column(table, "start") and _column(table, "end"))
 
 
 def _column(table: Table, meaning: str) -> str | None:
     return next(iter(headings.having(meaning, table.sample.columns)), None)
 
 
-def _read(table: Table, options: ReadSettings, timezone: str) -> pl.DataFrame:
+def spans_of(table: Table, settings: Settings) -> pl.DataFrame:
     names = {meaning: _column(table, meaning) for meaning in ("start", "end", *_OPTIONAL)}
     names["element"] = _element_column(table)
     whole = table.whole()
@@ -44,8 +51,8 @@ def _read(table: Table, options: ReadSettings, timezone: str) -> pl.DataFrame:
     spans = spans.filter(~_is_filler(spans))
     start, end = (_parse(table.name, spans[key]) for key in ("start", "end"))
     both = pl.concat([start, end])
-    wall = stamps.wall_clock(both, table.name, options, Notes(), regular=False)
-    earlier, later, _ = stamps.instants(wall, both["offset"], timezone)
+    wall = stamps.wall_clock(both, table.name, side_options(settings), Notes(), regular=False)
+    earlier, later, _ = stamps.instants(wall, both["offset"], settings.timezone)
     first, stop = earlier[: spans.height], earlier[spans.height :]
     # A span that seems to end before it starts may end in the repeated autumn hour.
     stop = stop + (stop <= first) * (later[spans.height :] - stop)
