@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from kpiwatch.errors import InputError
-from kpiwatch.evaluation import evaluate, evaluator
+from kpiwatch.evaluation import evaluate
 from kpiwatch.settings import Settings
 
 HEADER = "element,kpi,start,end,kind\n"
@@ -45,7 +45,7 @@ def evaluate_text(run, text, **settings):
 
 @pytest.mark.parametrize("chunk", [10, 1000])
 def test_a_run_worked_out_on_paper(run, monkeypatch, chunk):
-    monkeypatch.setattr(evaluator, "_SCORES_AT_A_TIME", chunk)
+    monkeypatch.setattr("kpiwatch.evaluation.scores._POINTS_AT_A_TIME", chunk)
     found = json.loads(json.dumps(evaluate_text(run, HEADER + LABELS).to_dict()))
     shares = ("average_precision", "event_recall", "alarm_precision", "point_precision")
     assert [found["run"][name] for name in shares] == pytest.approx([0.55, 1 / 2, 1 / 2, 1 / 3])

@@ -1,9 +1,8 @@
-from itertools import groupby
-
 import numpy as np
 import pytest
 
 from kpiwatch.evaluation import Measures, alarms_from_flags, average_precision, measure
+from tests.evaluation.slow_flags import runs
 
 
 def slow_average_precision(scores, truth):
@@ -16,10 +15,6 @@ def slow_average_precision(scores, truth):
         area += (recall - recall_so_far) * sum(passed) / len(passed)
         recall_so_far = recall
     return area
-
-
-def runs(mask):
-    return [set(run) for on, run in groupby(range(len(mask)), lambda t: mask[t]) if on]
 
 
 def groups(numbers):

@@ -146,16 +146,17 @@ def test_a_folder_holds_other_things(tmp_path):
         "element,site,on_air,height\n11,B,2019-05-01,30\n0011,A,2020-01-07,9\n",
     )
     save(tmp_path / "out" / "incidents.json", "[]")
-    FRAME.select("time", element="cell", score=1.5).write_parquet(
-        tmp_path / "out" / "scores.parquet"
-    )
+    results = ("scores.parquet", "timeline.parquet")
+    for number, name in enumerate(results):
+        FRAME.select("time", element="cell", score=number).write_parquet(tmp_path / "out" / name)
     for data in (tmp_path, f"{tmp_path}/*"):
         dataset = load(data)
         assert values_in(dataset) == expected(FRAME)
         assert dataset.elements["site"].to_list() == ["A", None, "B"]
         assert "elements.csv: taken as the table of elements" in notes(dataset)
-        for name in ("~$kpis.xlsx", "readme.txt", "labels.csv", "scores.parquet"):
+        for name in ("~$kpis.xlsx", "readme.txt", "labels.csv"):
             assert f"{name}: skipped" in notes(dataset)
+        assert "scores.parquet and 1 more: skipped, as it is the result" in notes(dataset)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import sys
 
 from kpiwatch.cli.terminal import Terminal
-from kpiwatch.evaluation import Evaluation, Measures
+from kpiwatch.evaluation import Evaluation, FlagEvaluation, Measures
 from kpiwatch.ingest.account import counted
 
 
@@ -25,6 +25,28 @@ def show_evaluation(evaluation: Evaluation) -> None:
         f"{evaluation.labels_of_other_elements:,} of other elements and "
         f"{evaluation.labels_of_other_times:,} of other times."
     )
+    for note in evaluation.label_notes:
+        terminal.prose(note, 4, "- ")
+    terminal.say()
+    _show_flags(terminal, evaluation.flags)
+
+
+def _show_flags(terminal: Terminal, flags: FlagEvaluation) -> None:
+    terminal.say(("Flags against labels", "bold"), " (precision, recall, F1)")
+    comparisons = [*flags.run.items(), ("Random", flags.random)]
+    rows = [
+        [
+            "" if place else measure.capitalize(),
+            name,
+            *(f"{s.precision:.3f} {s.recall:.3f} {s.f1:.3f}" for s in scores[measure].values()),
+        ]
+        for measure in flags.random
+        for place, (name, scores) in enumerate(comparisons)
+    ]
+    aggregations = next(iter(flags.random.values()))
+    terminal.table(("", "", *map(str.capitalize, aggregations)), rows)
+    for note in flags.notes:
+        terminal.prose(note, 4, "- ")
 
 
 def _measures(measures: Measures) -> list[str]:

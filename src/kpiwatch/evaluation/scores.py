@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError
 
 MOST_SCORES = 400_000_000
-_ROWS_AT_A_TIME = 1_000_000
+ROWS_AT_A_TIME = 1_000_000
+_POINTS_AT_A_TIME = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class ScoreTable:
     scores: NDArray[np.float32]  # [element, time]; NaN where there is none
     incidents: NDArray[np.int32]  # [element, time]; 0 for none, or n for `incident_ids[n - 1]`
     incident_ids: pl.Series
+
+    def chunks(self, kpis: int = 1) -> list[range]:
+        """Groups of consecutive elements, small enough to work on with this many KPIs."""
+        elements, periods = self.scores.shape
+        size = max(1, _POINTS_AT_A_TIME // (periods * kpis))
+        return [range(first, min(first + size, elements)) for first in range(0, elements, size)]
 
 
 def read_scores(table: pl.LazyFrame, source: object = "scores") -> ScoreTable:
@@ -41,7 +48,7 @@ def read_scores(table: pl.LazyFrame, source: object = "scores") -> ScoreTable:
         pl.col("element").cast(pl.Enum(elements)).to_physical(),
         (pl.col("incident").cast(pl.Enum(ids)).to_physical().cast(pl.Int32) + 1).fill_null(0),
     )
-    for rows in numbered.collect_batches(chunk_size=_ROWS_AT_A_TIME):
+    for rows in numbered.collect_batches(chunk_size=ROWS_AT_A_TIME):
         at = rows["element"].to_numpy(), np.searchsorted(starts, rows["time"].to_numpy())
         scores[at], incidents[at] = rows["score"].to_numpy(), rows["incident"].to_numpy()
     last_length = starts[-1] - starts[-2] if len(starts) > 1 else 1
