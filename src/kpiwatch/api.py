@@ -1,16 +1,17 @@
 """The Python interface. The command line calls these same functions."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 from kpiwatch import ingest
-from kpiwatch.detectors import create_detector
+from kpiwatch.detectors import detector_asked_for
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
 from kpiwatch.pipeline.model import Model, load_model, model_files
-from kpiwatch.pipeline.plan import plan_detection, plan_fit
+from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.run import run_detection, run_fit
 from kpiwatch.progress import Progress, no_progress
@@ -33,20 +34,27 @@ def fit(
     *,
     out: Location | None = None,
     until: Moment | None = None,
+    model: Model | Location | None = None,
+    only: Sequence[str] = (),
     config: Location | None = None,
     progress: Progress = no_progress,
     **settings: Any,
 ) -> Model:
-    """Learn what is normal from the data before `until`, and save the model if `out` is given."""
-    chosen = _settings_for(data, config, settings)
+    """Learn what is normal from the data before `until`, and save the model if `out` is given.
+
+    With `model`, that model's network is fine-tuned in place of training a new one. With `only`
+    too, the fine-tuned network serves those elements, and the others keep theirs.
+    """
+    chosen, base = _with_model(_settings_for(data, config, settings), model)
+    only = [only] if isinstance(only, str) else only
     stop = None if until is None else parse_time(until, chosen.timezone, "--until")
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
-        dataset = _dataset(data, chosen, progress)
-        model = run_fit(plan_fit(dataset, dataset.name, chosen, stop), progress)
+        dataset = _dataset(data, chosen, progress, base)
+        fitted = run_fit(plan_fit(dataset, dataset.name, chosen, stop, base, only), progress)
         if folder:
-            model.write(folder)
-    return model
+            fitted.write(folder)
+    return fitted
 
 
 def detect(
@@ -66,10 +74,7 @@ def detect(
     it learns from what lies before and judges the rest as it would live. With `model` it learns
     nothing. Other keywords are settings, such as `timezone`, `elements` or `country`.
     """
-    chosen = _settings_for(data, config, settings)
-    if model is not None:
-        model = model if isinstance(model, Model) else load_model(model)
-        chosen = _with_settings_of(model, chosen)
+    chosen, model = _with_model(_settings_for(data, config, settings), model)
     start = None if since is None else parse_time(since, chosen.timezone, "--since")
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
@@ -98,21 +103,24 @@ def _settings_for(
     data: Data | Dataset, config: Location | None, overrides: dict[str, Any]
 ) -> Settings:
     settings = load_settings(config, **overrides)
-    for name in settings.detectors:
-        create_detector(name, settings)  # refuses an unknown name before any data is read
+    detector_asked_for(settings)  # refuses a wrong choice before any data is read
     if isinstance(data, Dataset):  # it keeps the zone that it was read in
         return settings.model_copy(update={"timezone": data.grid.timezone})
     return settings
 
 
-def _with_settings_of(model: Model, settings: Settings) -> Settings:
+def _with_model(
+    settings: Settings, model: Model | Location | None
+) -> tuple[Settings, Model | None]:
     """What the model was fitted with holds unless it is set anew."""
+    if model is None:
+        return settings, None
+    model = model if isinstance(model, Model) else load_model(model)
     manifest = model.manifest
     saved = {
         "timezone": manifest.history.timezone,
         "country": manifest.country,
         "seasonal": manifest.seasonal,
     }
-    return settings.model_copy(
-        update={k: saved[k] for k in saved.keys() - settings.model_fields_set}
-    )
+    unset = {name: saved[name] for name in saved.keys() - settings.model_fields_set}
+    return settings.model_copy(update=unset), model

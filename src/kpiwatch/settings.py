@@ -125,6 +125,60 @@ class SeasonalSettings(Section):
     level_half_life_days: float = Field(default=2.0, gt=0)
 
 
+class TrainingSettings(Section):
+    """How neural networks are trained."""
+
+    steps: int | None = Field(default=None, ge=1, le=100_000_000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "float32", "mixed"] = "auto"
+    checkpoints: Path | None = None
+
+
+class GraphAttentionSettings(Section):
+    """The `graph-attention` detector. What is left out comes from the preset, or from the data."""
+
+    window: int = Field(default=24, ge=1, le=2_048)
+    horizon: int = Field(default=1, ge=1, le=2_048)
+    kernel: int = Field(default=4, ge=1, le=64)
+    gru_width: int = Field(default=64, ge=1, le=2_048)
+    forecast_layers: int = Field(default=1, ge=0, le=8)
+    forecast_width: int = Field(default=64, ge=1, le=2_048)
+    reconstruction_layers: int = Field(default=1, ge=1, le=8)
+    reconstruction_width: int = Field(default=64, ge=1, le=2_048)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    attention: Literal["gat", "gatv2"] = "gatv2"
+    head: Literal["ae", "vae"] = "ae"
+    context: Literal["both", "none", "block1", "block2", "static", "dynamic"] = "both"
+    skip_connections: bool = True
+
+    scaling: Literal["seasonal", "min-max"] = "seasonal"
+    most_missing: float = Field(default=0.9, ge=0, le=1)
+    validation_share: float = Field(default=0.2, gt=0, lt=1)
+    stride: int = Field(default=1, ge=1, le=1_000_000)
+    batch: int = Field(default=64, ge=1, le=4_096)
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    patience: int = Field(default=10, ge=1)
+    learning_rate: float = Field(default=3e-3, gt=0, le=1)
+    reconstruction_weight: float = Field(default=1.0, ge=0)
+    kl_weight: float = Field(default=1.0, ge=0)
+
+    threshold: Literal["calibrated", "exponential", "gamma", "peaks"] = "calibrated"
+    quantile: float = Field(default=0.999, ge=0.9, lt=1)
+
+
+Preset = Literal[
+    "default",
+    "paper",
+    "paper-ran",
+    "paper-epc",
+    "paper-telco",
+    "c-mtad-gat",
+    "mtad-gat",
+    "beta-mtad-gat",
+]
+
+
 class AcceptedBaseline(Section):
     """An operator's word that an element's level from `since` on is the new normal."""
 
@@ -141,11 +195,13 @@ class Settings(Section):
     elements: Path | None = None
     maintenance: Path | None = None
     detectors: tuple[str, ...] = ()
-    preset: Literal["default"] = "default"
+    preset: Preset = "default"
     false_incidents_per_day: float = Field(default=0.1, gt=0)
     read: ReadSettings = ReadSettings()
     kpis: dict[str, KpiSettings] = {}
     seasonal: SeasonalSettings = SeasonalSettings()
+    graph_attention: GraphAttentionSettings = GraphAttentionSettings()
+    training: TrainingSettings = TrainingSettings()
     accept: tuple[AcceptedBaseline, ...] = ()
 
     @field_validator("timezone")
@@ -199,7 +255,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
-    for key in ("elements", "maintenance"):
-        if isinstance(values.get(key), str):
-            values[key] = path.parent / values[key]
+    training = values.get("training")
+    for table, key in ((values, "elements"), (values, "maintenance"), (training, "checkpoints")):
+        if isinstance(table, dict) and isinstance(table.get(key), str):
+            table[key] = path.parent / table[key]
     return values

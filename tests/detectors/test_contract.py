@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from safetensors.numpy import load, save
 
-from kpiwatch.detectors import DETECTORS, Directives, create_detector
+from kpiwatch.detectors import DETECTORS, Directives, Trainable, create_detector
 from kpiwatch.panel import Status
 from kpiwatch.settings import Settings
 from tests.network import Network, hours
@@ -17,8 +17,11 @@ TOLERANCE = {"rtol": 1e-4, "atol": 1e-4}
 
 
 @pytest.fixture(scope="module", params=DETECTORS)
-def detector(request):
-    return create_detector(request.param, Settings())
+def detector(request, panel):
+    detector = create_detector(request.param, Settings(training={"steps": 300}))
+    if isinstance(detector, Trainable):
+        return detector.using(detector.train(past(panel)))
+    return detector
 
 
 def untidy_network():

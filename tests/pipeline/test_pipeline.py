@@ -13,7 +13,7 @@ from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.listing import list_incidents
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.calendar import local_calendar
-from kpiwatch.pipeline.plan import plan_detection, plan_fit
+from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.run import run_detection, run_fit
 from kpiwatch.settings import Settings
 from tests.network import Network, cell, hours

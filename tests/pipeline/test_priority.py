@@ -11,7 +11,7 @@ from kpiwatch.detectors import DETECTORS
 from kpiwatch.detectors.seasonal import Seasonal
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.topology import Topology
-from kpiwatch.pipeline.plan import plan_detection, plan_fit
+from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.run import run_detection, run_fit
 from kpiwatch.settings import Settings
 from tests.network import Network, hours

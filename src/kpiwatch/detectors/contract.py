@@ -1,15 +1,16 @@
 """What every detector is given, and what it must answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
-from kpiwatch.panel import Panel
+from kpiwatch.panel import Panel, PanelSource
 from kpiwatch.panel.arrays import Floats, Rows
+from kpiwatch.progress import Progress, no_progress
 
 Model = TypeVar("Model", bound=Rows)
 State = TypeVar("State", bound=Rows)
@@ -24,6 +25,7 @@ class Needs:
     neighbours: int = 0  # how many other elements it must see to judge one
     history_seconds: int = 0
     history_periods: int = 0  # of each series, to judge it at all
+    skips_off_periods: bool = True  # they come marked as suspect, so that it does not learn them
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Evidence:
 class Fit(Generic[Model, State]):
     """A model, its state at the end of the history, and held-out evidence on that history.
 
-    No value takes part in the profile it is compared with, so the evidence serves both to
+    The evidence is no closer to the history than it will be to later data, so it serves both to
     calibrate the model and to look back over the history.
     """
 
@@ -80,3 +82,34 @@ class Detector(Protocol[Model, State]):
         self, model: Model, state: State, chunk: Panel, directives: Directives = NO_DIRECTIVES
     ) -> tuple[Evidence, State]:
         """Judge the periods that follow `state`, each from earlier data only."""
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What is learned once for a whole fleet, as it is saved. `description` is plain JSON."""
+
+    description: Mapping[str, Any]
+    arrays: Mapping[str, NDArray[Any]]
+
+
+@runtime_checkable
+class Trainable(Protocol):
+    """A detector with a shared model. It fits and scores only `using` one.
+
+    It can then fit elements that took no part in the training.
+    """
+
+    def train(
+        self,
+        history: PanelSource,
+        directives: Directives = NO_DIRECTIVES,
+        progress: Progress = no_progress,
+        only: Sequence[str] = (),
+    ) -> Shared:
+        """If it is using a model already, this fine-tunes it: for all elements, or `only` these."""
+
+    def using(self, shared: Shared) -> Detector[Any, Any]:
+        """The same detector with this model."""
+
+    def notes(self) -> tuple[str, ...]:
+        """What users should know of the model in use."""

@@ -1,7 +1,7 @@
 """The regular time grid that every panel lies on."""
 
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -69,6 +69,14 @@ class TimeGrid:
 
     def between(self, first: int, stop: int) -> "TimeGrid":
         return replace(self, start=int(self.edges[first]), periods=stop - first)
+
+    def begun_earlier(self, periods: int) -> "TimeGrid":
+        """The same grid, with this many more periods before it."""
+        lead = timedelta(seconds=periods * self.step_seconds)
+        start = self.start - int(lead.total_seconds())
+        if self.follows_local_clock:
+            start = instant(self.local_time(self.start) - lead, self.timezone)
+        return replace(self, start=start, periods=periods + self.periods)
 
 
 def instant(moment: datetime | date, timezone: str) -> int:

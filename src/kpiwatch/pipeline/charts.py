@@ -58,7 +58,7 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
     rows = np.array(sorted(wanted), np.intp)
     size = max(1, BLOCK_POINTS // (plan.source.grid.periods * len(plan.kpis)))
     blocks = [rows[first : first + size] for first in range(0, len(rows), size)]
-    drawn = [pair for pairs in map_blocks(draw, blocks) for pair in pairs]
+    drawn = [pair for pairs in map_blocks(draw, plan.block_rows(blocks)) for pair in pairs]
     charts: dict[str, tuple[Chart, ...]] = {}
     for want, chart in sorted(drawn, key=lambda pair: pair[0].place):
         charts[want.incident] = (*charts.get(want.incident, ()), chart)

@@ -70,7 +70,7 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Judge:
-    """Both methods are pure, so blocks can run side by side and a run can be replayed."""
+    """Its methods are pure, so blocks can run side by side and a run can be replayed."""
 
     detector: Detector[Any, Any]
     directives: Directives
@@ -79,10 +79,8 @@ class Judge:
     def learn(self, history: Panel) -> tuple[Judgement, Knowledge]:
         """Learn from a history and look back over it."""
         elements, _, kpis = history.values.shape
-        calendar = local_calendar(history.grid, self.country)
-        habits = learn_habits(history, calendar)
-        presence, habit_state = observe(habits, HabitState.new(elements), history, calendar)
-        history = _not_to_be_learned(history, presence)
+        habits, presence, habit_state = self._habits(history)
+        history = self._marked(history, presence)
         fit = self.detector.fit(history, self.directives)
         residual = unexcused_residuals(history, fit.evidence, presence)
         ordinary, sides = self.directives.learnable(history), symptoms_by_side(history.kpis)
@@ -97,16 +95,26 @@ class Judge:
         """Judge the periods that follow, each from earlier data only."""
         calendar = local_calendar(chunk.grid, self.country)
         presence, habit_state = observe(known.habits, known.habit_state, chunk, calendar)
-        chunk = _not_to_be_learned(chunk, presence)
+        chunk = self._marked(chunk, presence)
         evidence, state = self.detector.score(known.model, known.state, chunk, self.directives)
         residual = unexcused_residuals(chunk, evidence, presence)
         known = replace(known, state=state, habit_state=habit_state)
         return _weigh(chunk, evidence, residual, presence, known)
 
+    def as_lessons(self, history: Panel) -> Panel:
+        """The history as `learn` gives it to the detector."""
+        return self._marked(history, self._habits(history)[1])
 
-def _not_to_be_learned(panel: Panel, presence: Presence) -> Panel:
-    """An element that is off, asleep or dead, shows nothing of how it does when it is on."""
-    return replace(panel, status=np.where(presence.off, np.uint8(Status.SUSPECT), panel.status))
+    def _habits(self, history: Panel) -> tuple[Habits, Presence, HabitState]:
+        calendar = local_calendar(history.grid, self.country)
+        habits = learn_habits(history, calendar)
+        return habits, *observe(habits, HabitState.new(history.elements.height), history, calendar)
+
+    def _marked(self, panel: Panel, presence: Presence) -> Panel:
+        """An element that is off, asleep or dead, shows nothing of how it does when it is on."""
+        if not self.detector.needs.skips_off_periods:
+            return panel
+        return replace(panel, status=np.where(presence.off, np.uint8(Status.SUSPECT), panel.status))
 
 
 def _weigh(

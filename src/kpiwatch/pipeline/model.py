@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from kpiwatch.detectors import create_detector
+from kpiwatch.detectors import Detector, Shared, Trainable, create_detector
 from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.incidents.repeats import Occurrence
@@ -21,6 +22,7 @@ from kpiwatch.settings import SeasonalSettings, Settings
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"
+_SHARED = "shared.safetensors"
 _REFIT = "Give the whole folder that `kpiwatch fit` wrote"
 
 
@@ -40,6 +42,7 @@ class Manifest(_Version):
     noise: FleetNoise
     occurrences: tuple[Occurrence, ...]
     blocks: tuple[tuple[str, ...], ...]
+    shared: dict[str, Any] | None = None  # describes what all elements share, if anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,13 @@ class Model:
 
     manifest: Manifest = field(repr=False)
     blocks: tuple[Knowledge, ...] = field(repr=False)
+    shared: Shared | None = field(default=None, repr=False)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the training went, if there was any."""
+        detector = create_detector(self.manifest.detector, Settings(), self.shared)
+        return detector.notes() if isinstance(detector, Trainable) else ()
 
     @property
     def elements(self) -> list[str]:
@@ -70,6 +80,8 @@ class Model:
         (folder / _MANIFEST).write_text(self.manifest.model_dump_json(), encoding="utf-8")
         for number, block in enumerate(self.blocks):
             (folder / _block_file(number)).write_bytes(save(block.to_arrays()))
+        if self.shared:
+            (folder / _SHARED).write_bytes(save(dict(self.shared.arrays)))
 
     @cached_property
     def _place(self) -> dict[str, tuple[int, int]]:
@@ -79,7 +91,7 @@ class Model:
 
 def model_files(folder: Path) -> list[str]:
     """The files of a model that is already in this folder."""
-    return [_MANIFEST, *(path.name for path in folder.glob("block-[0-9]*.safetensors"))]
+    return [_MANIFEST, _SHARED, *(path.name for path in folder.glob("block-[0-9]*.safetensors"))]
 
 
 def load_model(folder: str | Path) -> Model:
@@ -90,18 +102,24 @@ def load_model(folder: str | Path) -> Model:
             cause = f"has model format {version}, and this kpiwatch reads format {FORMAT_VERSION}"
             raise InputError(folder, cause, "Upgrade kpiwatch")
         manifest = Manifest.model_validate_json(text)
-        blocks = tuple(_load_block(folder, manifest, n) for n in range(len(manifest.blocks)))
+        shared = None
+        if manifest.shared is not None:
+            shared = Shared(manifest.shared, load((folder / _SHARED).read_bytes()))
+        detector = create_detector(manifest.detector, Settings(), shared)
+        numbers = range(len(manifest.blocks))
+        blocks = tuple(_load_block(folder, manifest, detector, number) for number in numbers)
     except FileNotFoundError as error:
         missing = Path(error.filename or _MANIFEST).name
         raise InputError(folder, f"is no complete model: {missing} is missing", _REFIT) from None
     except (OSError, ValidationError, SafetensorError, KeyError) as error:
         cause = f"is not a readable model ({str(error).splitlines()[0]})"
         raise InputError(folder, cause, _REFIT) from None
-    return Model(manifest, blocks)
+    return Model(manifest, blocks, shared)
 
 
-def _load_block(folder: Path, manifest: Manifest, number: int) -> Knowledge:
-    detector = create_detector(manifest.detector, Settings())
+def _load_block(
+    folder: Path, manifest: Manifest, detector: Detector[Any, Any], number: int
+) -> Knowledge:
     arrays = load((folder / _block_file(number)).read_bytes())
     known = Knowledge.from_arrays(arrays, model=detector.model_type, state=detector.state_type)
     shape = (len(manifest.blocks[number]), len(manifest.kpis))

@@ -19,12 +19,14 @@ from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.survey import Survey, survey
 from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
+from kpiwatch.pipeline.training import training_notes
 from kpiwatch.pipeline.unjudged import not_judged
 from kpiwatch.progress import Progress
 
 
 def run_fit(plan: Plan, progress: Progress) -> Model:
     surveyed = survey(plan, progress)
+    plan = surveyed.plan
     noise, occurrences = _lessons(plan, surveyed.findings)
     names = surveyed.findings.topology.names
     manifest = Manifest(
@@ -36,8 +38,9 @@ def run_fit(plan: Plan, progress: Progress) -> Model:
         noise=noise,
         occurrences=tuple(occurrences),
         blocks=tuple(tuple(names[row] for row in rows) for rows in plan.block_rows()),
+        shared=dict(plan.shared.description) if plan.shared else None,
     )
-    return Model(manifest, tuple(surveyed.knowledge))
+    return Model(manifest, tuple(surveyed.knowledge), plan.shared)
 
 
 def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Result:
@@ -59,7 +62,7 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
         incidents=tuple(placed.incident for placed in incidents),
         chronic=_chronic_list(surveyed, offenders),
         not_judged=tuple(not_judged(surveyed)),
-        notes=tuple(notes),
+        notes=(*notes, *training_notes(plan)),
         grid=plan.grid,
         elements=plan.source.elements,
         kpis=plan.kpis,

@@ -15,6 +15,7 @@ from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
+from kpiwatch.pipeline.training import trained
 from kpiwatch.progress import Progress
 
 
@@ -40,10 +41,10 @@ class Survey:
 
 def survey(plan: Plan, progress: Progress) -> Survey:
     """A KPI that changed its unit is converted, and the data replayed."""
-    first = _survey(plan, progress)
+    first = _survey(trained(plan, progress), progress)
     if new_units := find_new_units(first.findings.tally, plan.kpis, plan.grid):
         del first
-        return _survey(replace(plan, new_units=tuple(new_units)), progress)
+        return _survey(trained(replace(plan, new_units=tuple(new_units)), progress), progress)
     return first
 
 

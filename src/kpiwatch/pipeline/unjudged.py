@@ -21,7 +21,8 @@ def not_judged(survey: Survey) -> Iterator[NotJudged]:
             twin = f"it has the same values as {kpi.duplicate_of}, and is counted once"
             yield NotJudged(None, kpi.name, twin if kpi.duplicate_of else _NEW)
     if plan.model is not None:
-        yield from (NotJudged(name, None, _NEW) for name in names if not plan.model.knows(name))
+        new = [] if plan.takes_newcomers else [name for name in names if not plan.model.knows(name)]
+        yield from (NotJudged(name, None, _NEW) for name in new)
         gone = sorted(set(plan.model.elements) - set(names))
         yield from (NotJudged(name, None, _GONE) for name in gone)
 

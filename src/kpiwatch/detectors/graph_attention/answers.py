@@ -1,0 +1,79 @@
+"""The network's forecasts and reconstructions, and how far the data is from them (section VI-B)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kpiwatch.detectors.contract import Evidence
+from kpiwatch.detectors.graph_attention.records import ElementModel
+from kpiwatch.detectors.graph_attention.scaling import SCALES, training_periods
+from kpiwatch.detectors.graph_attention.thresholds import errors_of, learn_thresholds, priority_of
+from kpiwatch.panel.arrays import Floats, Mask
+from kpiwatch.panel.statistics import mean, or_else, quantile
+from kpiwatch.settings import GraphAttentionSettings
+
+_LEAST_VALIDATION_PERIODS = 24  # a series with fewer is calibrated on its whole history
+_INNER_SHARE = 0.95  # of misses; the others may be faults, and count as no larger than these
+_CLIPPED_RMS = 0.955  # of a standard Gaussian that is clipped so
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Arrays are [element, kpi, time], on the scaler's scale."""
+
+    scaled: Evidence
+    forecast: Floats
+    rebuilt: Floats
+    informed: Mask  # whether the network had seen enough to answer
+    chosen: GraphAttentionSettings
+
+    def calibration(self, learnable: Mask) -> tuple[Floats, Floats]:
+        """Each series' noise and thresholds, from the validation split: it was not trained on."""
+        usable = self.informed & learnable[:, None]
+        split = training_periods(usable.shape[2], self.chosen.validation_share)
+        usable[usable[..., split:].sum(axis=2) >= _LEAST_VALIDATION_PERIODS, :split] = False
+        misses = np.where(usable, np.abs(self.scaled.residual - self._centre), np.nan)
+        inner = np.minimum(misses, quantile(misses, _INNER_SHARE)[..., None])
+        least = SCALES[self.chosen.scaling].least_noise
+        noise = np.maximum(or_else(np.sqrt(mean(inner**2)) / _CLIPPED_RMS, 1), least)
+        errors = np.where(usable, self._errors, np.nan)
+        return noise, learn_thresholds(errors, least, self.chosen)
+
+    def evidence(self, model: ElementModel) -> Evidence:
+        """Where the network is not informed, a scaler that has a verdict of its own gives it."""
+        scaled, usual_noise = self.scaled, model.noise[..., None]
+        alone = np.float32(0 if SCALES[self.chosen.scaling].is_in_sigmas else np.nan)
+        centre = np.where(self.informed, self._centre, alone)
+        noise = np.where(self.informed, usual_noise, 1)
+        residual = (scaled.residual - centre) / noise
+        priority = None
+        if self.chosen.threshold != "calibrated":
+            errors = np.where(self.informed, self._errors, np.abs(residual) * usual_noise)
+            priority = priority_of(errors, model.thresholds)
+
+        def value_at(residual: Floats) -> Floats:
+            return scaled.value_at(centre + residual * noise)
+
+        return Evidence(scaled.value_at(centre), residual, value_at, priority)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return (self.forecast + self.rebuilt) / 2
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return errors_of(self.scaled.residual, self.forecast, self.rebuilt)
+
+
+def is_informed(inputs: Floats, window: int) -> Mask:
+    """For each period after the first window, as [element, kpi, time].
+
+    The network must have the value, the one before it, and half of the window's rows. Otherwise
+    its answer would show the gap, and every gap would end in an alarm.
+    """
+    known = ~np.isnan(inputs)
+    rows_so_far = known.any(axis=2).cumsum(axis=1)
+    has_half = 2 * (rows_so_far[:, window:] - rows_so_far[:, :-window]) >= window
+    informed = known[:, window:] & known[:, window - 1 : -1] & has_half[..., None]
+    return np.ascontiguousarray(informed.swapaxes(1, 2))

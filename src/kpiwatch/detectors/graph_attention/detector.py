@@ -1,0 +1,112 @@
+"""Puts scaling, the shared network and each element's own thresholds together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kpiwatch.detectors.contract import Evidence, Fit, Shared
+from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
+from kpiwatch.detectors.graph_attention.answers import Answers, is_informed
+from kpiwatch.detectors.graph_attention.fleet import Fleet
+from kpiwatch.detectors.graph_attention.lessons import gather_lessons
+from kpiwatch.detectors.graph_attention.metadata import Static, calendar_codes, kpi_moments
+from kpiwatch.detectors.graph_attention.presets import choose_settings, stated_settings
+from kpiwatch.detectors.graph_attention.records import ElementModel, LastWindow, holding
+from kpiwatch.detectors.graph_attention.scaling import create_scaler, network_inputs
+from kpiwatch.detectors.graph_attention.windows import Series, expect
+from kpiwatch.panel import Panel, PanelSource, Status
+from kpiwatch.panel.arrays import Floats, Indices, Rows
+from kpiwatch.progress import Progress, no_progress
+from kpiwatch.settings import Settings
+
+
+class GraphAttention:
+    """Expects each KPI from the last window of all of the element's KPIs, and from its context.
+
+    It suits KPIs that move together, or that wander in ways which no weekly profile shows.
+    """
+
+    def __init__(self, settings: Settings, fleet: Fleet | None = None) -> None:
+        self._settings, self._fleet = settings, fleet
+        self._chosen = fleet.description.settings if fleet else stated_settings(settings)
+        self._scaler = create_scaler(self._chosen, settings)
+        self.needs = self._scaler.needs
+        self.model_type = holding(ElementModel, self._scaler.model_type)
+        self.state_type = holding(LastWindow, self._scaler.state_type)
+
+    @property
+    def fleet(self) -> Fleet:
+        if self._fleet is None:
+            raise RuntimeError("graph-attention has no network: call train, and then using")
+        return self._fleet
+
+    def notes(self) -> tuple[str, ...]:
+        return self.fleet.description.notes()
+
+    def using(self, shared: Shared) -> "GraphAttention":
+        return GraphAttention(self._settings, Fleet.from_shared(shared, self._settings))
+
+    def train(
+        self,
+        history: PanelSource,
+        directives: Directives = NO_DIRECTIVES,
+        progress: Progress = no_progress,
+        only: Sequence[str] = (),
+    ) -> Shared:
+        settings, fleet = self._settings, self._fleet
+        chosen = self._chosen
+        if fleet is None:
+            chosen = choose_settings(settings, history.grid, len(history.kpis))
+        lessons = gather_lessons(history, only, directives, chosen, settings, progress)
+        fleet = fleet or Fleet.untrained(lessons, chosen, settings.training)
+        return fleet.taught(lessons, only, settings, progress).to_shared()
+
+    def fit(
+        self, history: Panel, directives: Directives = NO_DIRECTIVES
+    ) -> Fit[ElementModel, LastWindow]:
+        description, learnable = self.fleet.description, directives.learnable(history)
+        scaler = self._scaler.fit(history, directives)
+        static = description.codebook.encode(history.elements, kpi_moments(history, learnable))
+        network = np.array([description.specialists.get(n, 0) for n in history.element_names])
+        elements, _, kpis = history.values.shape
+        nothing = np.full((elements, self._chosen.window, kpis), np.nan, np.float32)
+        inputs = self._inputs(nothing, scaler.evidence, history, directives)
+        answers = self._ask(network, static, inputs, scaler.evidence, history)
+        model = self.model_type(scaler.model, static, network, *answers.calibration(learnable))
+        return Fit(model, self._state(scaler.state, inputs, history), answers.evidence(model))
+
+    def score(
+        self,
+        model: ElementModel,
+        state: LastWindow,
+        chunk: Panel,
+        directives: Directives = NO_DIRECTIVES,
+    ) -> tuple[Evidence, LastWindow]:
+        scaled, after = self._scaler.score(model.scaler, state.scaler, chunk, directives)
+        inputs = self._inputs(state.before(chunk.grid), scaled, chunk, directives)
+        answers = self._ask(model.network, model.static, inputs, scaled, chunk)
+        return answers.evidence(model), self._state(after, inputs, chunk)
+
+    def _inputs(
+        self, earlier: Floats, scaled: Evidence, panel: Panel, directives: Directives
+    ) -> Floats:
+        shown = panel.status != Status.ABSENT
+        if self.needs.skips_off_periods:
+            shown = directives.learnable(panel)
+        return np.hstack([earlier, network_inputs(scaled.residual, shown, self._chosen)])
+
+    def _ask(
+        self, network: Indices, static: Static, inputs: Floats, scaled: Evidence, panel: Panel
+    ) -> Answers:
+        window = self._chosen.window
+        calendar = calendar_codes(panel.grid.begun_earlier(window), self._settings.country)
+        series = Series(inputs, calendar, static, self.fleet.device)
+        both = np.empty((2, *scaled.residual.shape), np.float32)
+        for number in np.unique(network):
+            rows = np.flatnonzero(network == number)
+            both[:, rows] = expect(self.fleet.networks[number], series, rows)
+        return Answers(scaled, both[0], both[1], is_informed(inputs, window), self._chosen)
+
+    def _state(self, scaler: Rows, inputs: Floats, panel: Panel) -> LastWindow:
+        last = inputs[:, -self._chosen.window :].copy()
+        return self.state_type(scaler, last, np.full(len(last), panel.grid.end, np.int64))

@@ -1,0 +1,91 @@
+"""From a preset, the data's shape and the user's own settings to every setting's value."""
+
+import math
+from typing import Any
+
+from kpiwatch.errors import InputError
+from kpiwatch.panel import HOUR, TimeGrid
+from kpiwatch.settings import GraphAttentionSettings, Settings
+
+DEFAULT_STEPS = 1_500
+
+_AS_PUBLISHED = {
+    "scaling": "min-max",
+    "skip_connections": False,
+    "most_missing": 0.1,
+    "threshold": "exponential",
+}
+_MTAD_GAT = _AS_PUBLISHED | {"attention": "gat", "head": "vae", "context": "none"}
+_DOMAINS = ("paper-ran", "paper-epc", "paper-telco")
+_TABLES_III_AND_IV = {
+    "window": (24, 101, 577),
+    "horizon": (7, 53, 257),
+    "stride": (17, 89, 31),
+    "batch": (100, 30, 30),
+    "epochs": (30, 200, 150),
+    "kernel": (4, 4, 18),
+    "gru_width": (580, 780, 820),
+    "forecast_layers": (3, 1, 4),
+    "forecast_width": (400, 350, 150),
+    "reconstruction_layers": (1, 5, 1),
+    "reconstruction_width": (400, 800, 150),
+    "dropout": (0.07, 0.10, 0.04),
+    "learning_rate": (2.487e-4, 2.488e-4, 1.728e-4),
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": _AS_PUBLISHED,  # and then the domain nearest to the data
+    "c-mtad-gat": _AS_PUBLISHED,
+    "mtad-gat": _MTAD_GAT,
+    "beta-mtad-gat": _MTAD_GAT | {"kl_weight": 0.2},
+    **{
+        domain: _AS_PUBLISHED | {name: row[column] for name, row in _TABLES_III_AND_IV.items()}
+        for column, domain in enumerate(_DOMAINS)
+    },
+}
+
+
+# These only steer a training run, so they may differ from those that a saved model was made with.
+_OF_TRAINING = {
+    *("most_missing", "stride", "batch", "epochs", "patience"),
+    *("learning_rate", "reconstruction_weight", "kl_weight"),
+}
+
+
+def stated_settings(settings: Settings) -> GraphAttentionSettings:
+    """What is settled before the data is seen. The user's word goes before the preset's."""
+    given = settings.graph_attention.model_dump(exclude_unset=True)
+    return GraphAttentionSettings(**(PRESETS[settings.preset] | given))
+
+
+def choose_settings(settings: Settings, history: TimeGrid, kpis: int) -> GraphAttentionSettings:
+    """What is not stated follows from the data and the budget."""
+    if settings.preset == "paper":
+        settings = settings.model_copy(update={"preset": _nearest_domain(history, kpis)})
+    stated, steps = stated_settings(settings), settings.training.steps or DEFAULT_STEPS
+    sized = _sized(int(stated.validation_share * history.periods), kpis, steps)
+    return GraphAttentionSettings(**(sized | stated.model_dump(exclude_unset=True)))
+
+
+def revised(saved: GraphAttentionSettings, settings: Settings) -> GraphAttentionSettings:
+    """A saved model's settings, with those stated anew that can still take effect."""
+    stated = stated_settings(settings).model_dump(exclude_unset=True)
+    for name in sorted(stated.keys() - _OF_TRAINING):
+        if stated[name] != getattr(saved, name):
+            cause = f"has {name} = {getattr(saved, name)!r}, and {stated[name]!r} is asked for"
+            raise InputError("--model", cause, "Leave out the setting or preset, or fit anew")
+    return saved.model_copy(update=stated)
+
+
+def _nearest_domain(history: TimeGrid, kpis: int) -> str:
+    if history.step_seconds >= HOUR:
+        return "paper-ran"
+    return "paper-epc" if kpis > 50 else "paper-telco"
+
+
+def _sized(validation_periods: int, kpis: int, steps: int) -> dict[str, Any]:
+    """A network that its budget can train, on windows of which the validation span holds two."""
+    window = max(1, min(24, validation_periods // 2 - 1))
+    width = min(512, 16 * math.ceil((2 + math.sqrt(kpis) / 2) * (steps / DEFAULT_STEPS) ** 0.25))
+    widths = dict.fromkeys(("gru_width", "forecast_width", "reconstruction_width"), width)
+    return {"window": window, "kernel": min(4, window), **widths}

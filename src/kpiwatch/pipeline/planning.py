@@ -1,0 +1,141 @@
+"""From data and settings to a plan, which is checked before any work is done."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kpiwatch.detectors import (
+    DEFAULT_DETECTOR,
+    Directives,
+    Shared,
+    create_detector,
+    detector_asked_for,
+)
+from kpiwatch.errors import InputError, examples
+from kpiwatch.incidents.maintenance import NO_WINDOWS, windows_by_element
+from kpiwatch.incidents.sentences import duration
+from kpiwatch.ingest import read_spans
+from kpiwatch.ingest.account import counted
+from kpiwatch.panel import Kpi, PanelSource, TimeGrid
+from kpiwatch.pipeline.judge import Judge
+from kpiwatch.pipeline.model import Model
+from kpiwatch.pipeline.plan import Plan
+from kpiwatch.settings import Settings
+
+_REFIT = "Fit a model on this network's data"
+
+
+def plan_detection(
+    source: PanelSource, name: str, settings: Settings, since: int | None, model: Model | None
+) -> Plan:
+    grid = source.grid
+    first = 0 if since is None else grid.periods_before(since)
+    if first == grid.periods:
+        cause = f"has nothing from --since on: its last period starts at {_local(grid, -2)}"
+        raise InputError(name, cause, "Give an earlier time")
+    if model is None:
+        learn_until = grid.periods if since is None else first
+        plan = replace(_new_plan(source, settings), learn_until=learn_until, judge_from=first)
+        return _with_enough_history(plan, name, "--since")
+    plan = replace(_plan_like(model, source, name, settings), judge_from=first, model=model)
+    if not plan.block_rows():
+        cause = f"has none of the model's elements, such as {examples(model.elements)}"
+        raise InputError(name, cause, _REFIT)
+    return plan
+
+
+def plan_fit(
+    source: PanelSource,
+    name: str,
+    settings: Settings,
+    until: int | None,
+    base: Model | None = None,
+    only: Sequence[str] = (),
+) -> Plan:
+    """With a `base`, its network is fine-tuned: for all elements, or `only` for these."""
+    stop = source.grid.periods if until is None else source.grid.periods_before(until)
+    if base is None and only:
+        raise InputError("--only", "chooses the elements to fine-tune a model on", "Add --model")
+    if base is not None and base.shared is None:
+        cause = f"is of the {base.manifest.detector} detector, which has no network to fine-tune"
+        raise InputError("--model", cause, "Leave it out")
+    if unknown := sorted(set(only) - set(source.elements["element"])):
+        fix = "Use the names that `kpiwatch inspect` shows"
+        raise InputError("--only", f"the data has no element {examples(unknown)}", fix)
+    plan = _plan_like(base, source, name, settings) if base else _new_plan(source, settings)
+    plan = replace(plan, learn_until=stop, keeps_model=True, fine_tunes_only=tuple(only))
+    return _with_enough_history(plan, name, "--until")
+
+
+def _plan_like(model: Model, source: PanelSource, name: str, settings: Settings) -> Plan:
+    _check_model_fits(model, source, name, settings)
+    targets = {kpi.name: kpi.target for kpi in source.kpis if kpi.target is not None}
+    kpis = [replace(kpi, target=targets.get(kpi.name, kpi.target)) for kpi in model.manifest.kpis]
+    return _plan(source, settings, model.manifest.detector, kpis, model.shared)
+
+
+def _new_plan(source: PanelSource, settings: Settings) -> Plan:
+    kpis = [kpi for kpi in source.kpis if kpi.duplicate_of is None]
+    twins = {kpi.name: kpi.duplicate_of for kpi in source.kpis if kpi.duplicate_of}
+    kpis = [
+        replace(kpi, denominator=twins.get(kpi.denominator or "", kpi.denominator)) for kpi in kpis
+    ]
+    return _plan(source, settings, detector_asked_for(settings) or DEFAULT_DETECTOR, kpis, None)
+
+
+def _with_enough_history(plan: Plan, name: str, option: str) -> Plan:
+    stop, least, step = plan.learn_until, plan.least_history, plan.source.grid.step_seconds
+    if stop < least:
+        cut_short = stop < plan.source.grid.periods
+        cause = (
+            f"has {counted(stop, 'period')} ({duration(stop * step)}) to learn from"
+            f"{f' before {option}' if cut_short else ''}, and {plan.detector} needs "
+            f"{least:,} ({duration(least * step)})"
+        )
+        fix = f"Give a later {option}" if cut_short else "Give a longer export, or a --model"
+        raise InputError(name, cause, fix)
+    return plan
+
+
+def _plan(
+    source: PanelSource,
+    settings: Settings,
+    detector: str,
+    kpis: Sequence[Kpi],
+    shared: Shared | None,
+) -> Plan:
+    _check_accepted(source, settings)
+    windows = NO_WINDOWS
+    if settings.maintenance:
+        spans = read_spans(settings.maintenance, settings)
+        windows = windows_by_element(spans, source.elements, settings.maintenance)
+    directives = Directives(windows if windows.height else None, settings.accept)
+    judge = Judge(create_detector(detector, settings, shared), directives, settings.country)
+    return Plan(source, settings, detector, judge, tuple(kpis), windows, shared=shared)
+
+
+def _check_accepted(source: PanelSource, settings: Settings) -> None:
+    named = {kpi for baseline in settings.accept for kpi in baseline.kpis}
+    if unknown := sorted(named - {kpi.name for kpi in source.kpis}):
+        cause = f"names a KPI that the data lacks: {examples(unknown)}"
+        raise InputError("[[accept]]", cause, "Use the names that `kpiwatch inspect` shows")
+
+
+def _check_model_fits(model: Model, source: PanelSource, name: str, settings: Settings) -> None:
+    manifest = model.manifest
+    if (asked := detector_asked_for(settings)) not in (None, manifest.detector):
+        cause = f"is of the {manifest.detector} detector, and {asked} is asked for"
+        raise InputError("--model", cause, "Leave out --detector and --preset, or fit anew")
+    step, model_step = source.grid.step_seconds, manifest.history.step_seconds
+    if step != model_step:
+        cause = f"has periods of {duration(step)}, and the model's are {duration(model_step)}"
+        raise InputError(name, cause, _REFIT)
+    if settings.timezone != manifest.history.timezone:
+        cause = f"is read in {settings.timezone}, and the model is in {manifest.history.timezone}"
+        raise InputError(name, cause, "Leave out --timezone, or fit the model again")
+    if not {kpi.name for kpi in source.kpis} & {kpi.name for kpi in manifest.kpis}:
+        cause = f"has none of the model's KPIs, such as {examples(k.name for k in manifest.kpis)}"
+        raise InputError(name, cause, _REFIT)
+
+
+def _local(grid: TimeGrid, edge: int) -> str:
+    return f"{grid.local_time(grid.edges[edge]):%Y-%m-%d %H:%M}"

@@ -1,0 +1,51 @@
+"""Trains what a whole fleet shares, once, before any block is learned or judged."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from kpiwatch.detectors import Trainable
+from kpiwatch.panel import Kpi, Panel, TimeGrid
+from kpiwatch.panel.arrays import Indices
+from kpiwatch.pipeline.plan import Plan
+from kpiwatch.progress import Progress
+
+
+@dataclass(frozen=True)
+class History:
+    """The periods that a plan learns from, as its detector is given them."""
+
+    plan: Plan
+
+    @property
+    def grid(self) -> TimeGrid:
+        return self.plan.history_grid
+
+    @property
+    def elements(self) -> pl.DataFrame:
+        return self.plan.source.elements
+
+    @property
+    def kpis(self) -> tuple[Kpi, ...]:
+        return self.plan.kpis
+
+    def block_rows(self) -> Iterator[Indices]:
+        return self.plan.source.block_rows()
+
+    def take(self, rows: Indices) -> Panel:
+        history = self.plan.panel_of(rows).between(0, self.plan.learn_until)
+        return self.plan.judge.as_lessons(history)
+
+
+def trained(plan: Plan, progress: Progress) -> Plan:
+    detector = plan.judge.detector
+    if plan.model is not None or not isinstance(detector, Trainable):
+        return plan
+    shared = detector.train(History(plan), plan.judge.directives, progress, plan.fine_tunes_only)
+    return replace(plan, shared=shared, judge=replace(plan.judge, detector=detector.using(shared)))
+
+
+def training_notes(plan: Plan) -> tuple[str, ...]:
+    detector = plan.judge.detector
+    return detector.notes() if isinstance(detector, Trainable) else ()
