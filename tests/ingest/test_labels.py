@@ -29,6 +29,7 @@ def labels(tmp_path, text, **options):
         wide("1.0,0.0", "1.0,0.0", "0.0,0.0", "0.0,1.0", offset="+00:00"),
         wide("True,False", "TRUE,FALSE", "false,false", "false,true"),
         wide("1,", "1,", ",", ",1"),
+        wide("1,0,seen", "1,0,", "0,0,", "0,1,seen").replace("TS2", "TS2,Comment"),
     ],
 )
 def test_spellings(tmp_path, text):
@@ -78,6 +79,11 @@ def test_what_the_reader_drops_is_reported(tmp_path):
 def test_a_bad_file(tmp_path, text, message):
     with pytest.raises(InputError, match=rf"labels\.csv: .*{message}"):
         labels(tmp_path, text)
+
+
+def test_no_file():
+    with pytest.raises(InputError, match="labels: no file"):
+        read_labels([], Settings())
 
 
 def test_splits_of_an_export_are_one_element_and_their_labels_are_not_data(tmp_path):

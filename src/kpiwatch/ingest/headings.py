@@ -37,6 +37,18 @@ _MEANINGS = {
     for meaning, words in _WORDS.items()
     for rank, word in enumerate(words.split())
 }
+_REMARKS = {
+    "reason",
+    "comment",
+    "comments",
+    "note",
+    "notes",
+    "remark",
+    "remarks",
+    "description",
+    "ticket",
+    "label",
+}
 _LABELS = {"name", "id", "ids", "identifier", "identity", "uuid"}
 _QUALIFIERS = _LABELS | {"code", "no", "key", "encoded", "local", "global", "utc", "deg", "ms"}
 
@@ -99,6 +111,10 @@ def distinct(headings: Iterable[str]) -> list[str]:
             name = f"{base} ({repeats[base]})"
         taken[name.casefold()] = name
     return list(taken.values())
+
+
+def is_remark(heading: str) -> bool:
+    return not _REMARKS.isdisjoint(words(heading))
 
 
 def is_blank(heading: str) -> bool:

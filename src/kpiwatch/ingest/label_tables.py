@@ -27,6 +27,8 @@ class LabelTables:
 
 def read_labels(data: Data, settings: Settings) -> LabelTables:
     """Read files, folders, globs or frames. In a wide table, each run of 1 is a span."""
+    if isinstance(data, list | tuple) and not data:
+        raise InputError("labels", "no file was given", LAYOUTS)
     name, notes = name_of(data), Notes()
     sources, wide, lists = Sources(side_options(settings), Notes()), WideLabels(settings), []
     for table in sources.tables(data):

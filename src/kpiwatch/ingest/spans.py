@@ -76,9 +76,7 @@ def _element_column(table: Table) -> str | None:
     if found := _column(table, "element"):
         return found
     unknown = [n for n in table.sample.columns if headings.meaning(n) in (None, "id", "sector")]
-    remarks = {"reason", "comment", "comments", "note", "notes", "description", "ticket", "label"}
-    unknown = [n for n in unknown if remarks.isdisjoint(headings.words(n))]
-    unknown = [n for n in unknown if not headings.is_blank(n)]
+    unknown = [n for n in unknown if not (headings.is_remark(n) or headings.is_blank(n))]
     if unknown and not (_column(table, "site") or _column(table, "area")):
         raise InputError(
             table.name,

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.dataset import Dataset
+from kpiwatch.ingest.headings import is_remark
 from kpiwatch.ingest.layout import holds_marks, recognise
+from kpiwatch.ingest.numerals import numeric_columns
 from kpiwatch.ingest.reader import read
 from kpiwatch.ingest.spans import side_options
 from kpiwatch.ingest.table import NoKpisError, Table
@@ -34,7 +36,10 @@ class WideLabels:
     _name_elements: bool = False
 
     def add(self, raw: Table) -> None:
-        table = replace(raw, sample=_as_digits(raw.sample))
+        sample = _as_digits(raw.sample)
+        # A remark that is the same on every row would pass for an element's name.
+        remarks = set(filter(is_remark, sample.columns)) - set(numeric_columns(sample))
+        table = replace(raw, sample=sample.drop(remarks))
         try:
             layout = recognise(table, side_options(self.settings), Notes())
         except InputError as error:
@@ -43,7 +48,7 @@ class WideLabels:
             raise _neither_layout(table, f"the values of {examples(layout.values)} are not 0 or 1")
         self._name_elements |= bool(layout.descriptors)
         # Held, as its archive is about to close; and unlabelled, as `read` skips label files.
-        whole = _as_digits(raw.whole())
+        whole = _as_digits(raw.whole().drop(remarks))
         self.tables.append(replace(table, label="", batches=lambda _: iter([whole])))
 
     def read(self, notes: Notes) -> tuple[pl.DataFrame, pl.DataFrame]:
