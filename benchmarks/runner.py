@@ -3,27 +3,34 @@
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.study import Figure, Options
+from benchmarks.study import Figure, Options, Table
 from kpiwatch.errors import InputError
 
-STUDIES = ("accuracy", "faults", "reading", "speed", "scale")
-_PACKAGES = ("kpiwatch", "numba", "numpy", "polars", "pyod", "statsforecast")
+STUDIES = (
+    *("accuracy", "faults", "reading", "speed", "scale"),
+    *(
+        f"graph_attention.{name}"
+        for name in ("speed", "accuracy", "comparison", "thresholds", "ablations", "growth")
+    ),
+)
+_PACKAGES = ("kpiwatch", "numba", "numpy", "polars", "pyod", "statsforecast", "torch")
 
 
-def run_study(name: str, data: Path, cells: int | None) -> list[Figure]:
+def run_study(name: str, options: Options) -> list[Figure | Table]:
     try:
         study = import_module(f"benchmarks.{name}")
     except ModuleNotFoundError as error:
         fix = "Install the peers, as docs/benchmarks.md shows"
         raise InputError(name, f"needs {error.name}", fix) from None
     with TemporaryDirectory(prefix="kpiwatch-benchmark-") as scratch:
-        return list(study.run(Options(data, Path(scratch), cells)))
+        return list(study.run(replace(options, scratch=Path(scratch))))
 
 
 def describe_machine() -> str:
@@ -39,16 +46,26 @@ def describe_machine() -> str:
     )
 
 
-def render(figures: Iterable[Figure]) -> str:
-    rows = [("Figure", "kpiwatch", "Peer", "Ratio", "Which peer")]
-    rows += [(f.name, _text(f.ours), _text(f.theirs), _text(f.ratio), f.peer) for f in figures]
+def render(results: Sequence[Figure | Table]) -> str:
+    parts = [f"{each.title}\n\n{_markdown(each)}" for each in results if isinstance(each, Table)]
+    rows = [(f.name, f.ours, f.theirs, f.ratio, f.peer) for f in results if isinstance(f, Figure)]
+    if rows:
+        heading = ("Figure", "kpiwatch", "Peer", "Ratio", "Which peer")
+        parts.append(_markdown(Table("", heading, rows)))
+    return "\n\n".join(parts)
+
+
+def _markdown(table: Table) -> str:
+    rows = [list(map(_text, row)) for row in (table.heading, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [list(map(str.ljust, row, widths)) for row in rows]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _text(number: float | None) -> str:
+def _text(number: str | float | None) -> str:
+    if isinstance(number, str):
+        return number
     if number is None:
         return "-"
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -1,6 +1,6 @@
 """What a study is given and what it answers. Each study is a module with `run(options)`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -8,11 +8,15 @@ from time import perf_counter
 
 @dataclass(frozen=True)
 class Options:
-    """`cells` replaces a study's own size. `scratch` is an empty folder, deleted afterwards."""
+    """The numbers replace a study's own sizes. `scratch` is an empty folder, deleted afterwards."""
 
     data: Path
-    scratch: Path
+    scratch: Path = Path()
+    plots: Path = Path()
+    telco: Path | None = None
     cells: int | None = None
+    seeds: int | None = None
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,15 @@ class Figure:
     @property
     def ratio(self) -> float | None:
         return self.ours / self.theirs if self.ours is not None and self.theirs else None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Measurements that do not come in pairs."""
+
+    title: str
+    heading: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
 
 
 def best_seconds(*jobs: Callable[[], object], repeats: int = 3) -> list[float]:

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import study
 from benchmarks.runner import render, run_study
-from benchmarks.study import Figure
+from benchmarks.study import Figure, Options
 from kpiwatch.errors import InputError
 
 
@@ -30,7 +30,7 @@ def test_the_warm_up_is_not_counted(monkeypatch):
 def test_a_missing_peer_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "statsforecast.models", None)
     with pytest.raises(InputError, match="needs statsforecast"):
-        run_study("speed", tmp_path, 3)
+        run_study("speed", Options(tmp_path, cells=3))
 
 
 @pytest.mark.parametrize(("name", "peer"), [("reading", "read_csv"), ("scale", "streaming")])

@@ -46,7 +46,7 @@ class WindowTask:
 
     def validate(self, network: Network) -> dict[str, float]:
         """The loss leaves out the KL term, so that all variants can be compared by it."""
-        cuts = range(size := scoring_batch(network), len(self._validation), size)
+        cuts = range(size := scoring_batch(network.shape), len(self._validation), size)
         batches = [self._losses(network, places) for places in np.split(self._validation, cuts)]
         total = Losses(*(torch.stack(part).sum() for part in zip(*batches, strict=True)))
         return {

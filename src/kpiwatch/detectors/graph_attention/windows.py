@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from kpiwatch.detectors.graph_attention.metadata import Static
-from kpiwatch.detectors.graph_attention.network import Network, Windows
+from kpiwatch.detectors.graph_attention.network import Architecture, Network, Windows
 from kpiwatch.panel.arrays import Floats, Indices
 
 _BATCH_VALUES = 4_000_000  # in a batch's largest array
@@ -39,7 +39,7 @@ def expect(network: Network, series: Series, elements: Indices) -> tuple[Floats,
 
     One pass over the window that ends at a period rebuilds that period and forecasts the next.
     """
-    window, size = network.shape.window, scoring_batch(network)
+    window, size = network.shape.window, scoring_batch(network.shape)
     count = series.periods - window + 1
     places = (elements[:, None] * series.periods + np.arange(count)).ravel()
     answers = np.empty((2, len(places), network.shape.kpis), np.float32)
@@ -54,7 +54,6 @@ def expect(network: Network, series: Series, elements: Indices) -> tuple[Floats,
     return forecast[..., :-1], rebuilt[..., 1:]
 
 
-def scoring_batch(network: Network) -> int:
-    shape = network.shape
+def scoring_batch(shape: Architecture) -> int:
     largest = max(shape.window, 2 * shape.kpis) * max(shape.window, shape.kpis)
     return int(np.clip(_BATCH_VALUES // largest // 64 * 64, 64, 512))

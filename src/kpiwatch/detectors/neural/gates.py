@@ -1,6 +1,8 @@
 """One step of a GRU between its matrix products, forwards and backwards, in one pass each.
 
-Gates are in PyTorch's order: reset, update, new.
+Gates are in PyTorch's order: reset, update, new. The forward pass leaves the new state's slopes in
+two arrays of [batch, gate, width], which the backward pass turns into the products' gradients in
+place. Fresh memory would cost more than the arithmetic.
 """
 
 from typing import Any
@@ -11,7 +13,6 @@ from kpiwatch.detectors.neural.lanes import WIDTH, Lanes, if_above, load, shifte
 from kpiwatch.panel.statistics import compiled
 
 Array = NDArray[Any]
-SLOPES = 5
 _LN2 = 0.6931471805599453
 # Adding this rounds to a whole number, and leaves that plus the exponent's bias in the low bits.
 _ROUNDER = 1.5 * 2**23 + 127
@@ -25,7 +26,8 @@ def step_forward(
     biases: Array,  # [gate, width]: both biases summed, then the new gate's two apart
     state: Array,  # [batch, width], float32; updated
     output: Array,  # the new state again, in the precision of the products
-    slopes: Array,  # [batch, SLOPES, width]: what `step_back` needs; empty if it will not run
+    by_input: Array,  # slopes; empty if `step_back` will not run. It may be `from_input` itself
+    by_state: Array,  # its first two gates would repeat those, so one holds the direct slope
 ) -> None:
     for row in range(state.shape[0]):
         for at in range(0, state.shape[1], WIDTH):
@@ -39,23 +41,22 @@ def step_forward(
             kept = update * (load(state, (row, at)) - new)
             store(state, (row, at), new + kept)
             store(output, (row, at), new + kept)
-            if len(slopes):
+            if len(by_state):
                 by_new = (1 - update) * (1 - new * new)
-                store(slopes, (row, 0, at), by_new * recalled * reset * (1 - reset))
-                store(slopes, (row, 1, at), kept * (1 - update))
-                store(slopes, (row, 2, at), by_new)
-                store(slopes, (row, 3, at), by_new * reset)
-                store(slopes, (row, 4, at), 1 - update)  # bfloat16 is coarse near 1, not near 0
+                store(by_input, (row, 0, at), by_new * recalled * reset * (1 - reset))
+                store(by_input, (row, 1, at), kept * (1 - update))
+                store(by_input, (row, 2, at), by_new)
+                store(by_state, (row, 1, at), 1 - update)  # bfloat16 is coarse near 1, not near 0
+                store(by_state, (row, 2, at), by_new * reset)
 
 
 @compiled
 def step_back(
-    slopes: Array,
+    by_input: Array,
+    by_state: Array,
     of_output: Array,  # [batch, width]: this and the rest are gradients
     through_gates: Array,  # of the state, by way of the next step's product
     of_state: Array,  # of the state, directly; updated for the step before
-    of_from_input: Array,  # filled, as is the next
-    of_from_state: Array,
     of_biases: Array,  # added to
 ) -> None:
     for row in range(of_state.shape[0]):
@@ -63,14 +64,14 @@ def step_back(
             here = (row, at)
             total = load(of_state, here) + load(through_gates, here) + load(of_output, here)
             total = if_above((_NEGLIGIBLE, if_above((total, 0, total, 0 - total)), 0, total))
-            for gate in range(4):
-                gradient = total * load(slopes, (row, gate, at))
+            store(of_state, here, total - total * load(by_state, (row, 1, at)))
+            recalled = total * load(by_state, (row, 2, at))
+            store(of_biases, (3, at), load(of_biases, (3, at)) + recalled)
+            for gate in range(3):
+                gradient = total * load(by_input, (row, gate, at))
                 store(of_biases, (gate, at), load(of_biases, (gate, at)) + gradient)
-                if gate != 3:
-                    store(of_from_input, (row, gate, at), gradient)
-                if gate != 2:
-                    store(of_from_state, (row, min(gate, 2), at), gradient)
-            store(of_state, here, total - total * load(slopes, (row, 4, at)))
+                store(by_input, (row, gate, at), gradient)
+                store(by_state, (row, gate, at), recalled if gate == 2 else gradient)
 
 
 @compiled

@@ -5,11 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from kpiwatch.detectors.neural.gates import SLOPES, step_back, step_forward
+from kpiwatch.detectors.neural.dropout import dropout
+from kpiwatch.detectors.neural.gates import Array, step_back, step_forward
 from kpiwatch.detectors.neural.lanes import as_array
 from kpiwatch.detectors.neural.matrix import Matrix, weight_gradient
 
-_SLAB_VALUES = 1_000_000  # of states; steps are taken a slab at a time, which stays in the cache
+_SLAB_VALUES = 1_500_000  # of states; steps are taken a slab at a time, which stays in the cache
 
 
 class Gru(nn.Module):
@@ -43,16 +44,12 @@ def has_kernels_for(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32
 
 
-def dropout(values: Tensor, rate: float) -> Tensor:
-    return nn.functional.dropout(values, rate)
-
-
 def _layer(
     slabs: list[Tensor], lengths: list[int], precision: torch.dtype, *parameters: Any
-) -> tuple[list[Tensor], Tensor]:
+) -> tuple[list[Tensor], Any]:
     input_weight, state_weight, input_bias, state_bias = parameters
     batch, width = slabs[0].shape[1], state_weight.shape[1]
-    project = Matrix(input_weight, precision, batch * len(slabs[0]))
+    project = Matrix(input_weight, precision, batch * lengths[0] if len(slabs) > 1 else None)
     recur = Matrix(state_weight, precision, batch)
     input_bias, state_bias = input_bias.view(3, width), state_bias.view(3, width)
     biases = torch.cat([input_bias[:2] + state_bias[:2], input_bias[2:], state_bias[2:]])
@@ -61,7 +58,7 @@ def _layer(
         projected = (once.expand(length, -1, -1) for length in lengths)
     else:
         projected = (project(slab) for slab in slabs)
-    outputs, state = [], torch.zeros(batch, width)
+    outputs, state = [], None
     for from_input in projected:
         output, state = _Steps.apply(
             from_input, state, state_weight, biases, recur, torch.is_grad_enabled()
@@ -75,49 +72,48 @@ class _Steps(torch.autograd.Function):
     def forward(
         ctx: Any,
         from_input: Tensor,
-        state: Tensor,
+        before: Tensor | None,
         _weight: Tensor,
         biases: Tensor,
         recur: Matrix,
         keeps_slopes: bool,
     ) -> tuple[Tensor, Tensor]:
-        steps, (batch, width) = len(from_input), state.shape
+        """`from_input` is used up. Without a state `before`, the first product is skipped."""
+        steps, batch, width = *from_input.shape[:2], biases.shape[1]
         states = from_input.new_empty(steps + 1, batch, width)
-        slopes = from_input.new_empty(steps, batch * keeps_slopes, SLOPES, width)
-        states[0], state = state, state.clone()
+        by_input = by_state = from_input.new_empty(steps, batch * keeps_slopes, 3 * width)
+        if keeps_slopes:
+            repeats = from_input.stride(0) == 0
+            by_input = torch.empty_like(by_state) if repeats else from_input.detach()
+        states[0] = state = torch.zeros(batch, width) if before is None else before.clone()
+        ctx.first = int(before is None)
         bias_array, state_array = as_array(biases), as_array(state)
-        given = as_array(from_input.unflatten(2, (3, width)))
-        for before, *arrays in zip(
-            states.unbind(), given, as_array(states)[1:], as_array(slopes), strict=False
-        ):
-            from_state = as_array(recur.times(before)).reshape(batch, 3, width)
-            step_forward(arrays[0], from_state, bias_array, state_array, *arrays[1:])
-        ctx.save_for_backward(states, slopes)
+        given, outputs = _by_gate(from_input), as_array(states)[1:]
+        slopes = zip(_by_gate(by_input), _by_gate(by_state), strict=True)
+        for step, (last, slope) in enumerate(zip(states.unbind(), slopes, strict=False)):
+            product = last.new_zeros(batch, 3 * width) if step < ctx.first else recur.times(last)
+            from_state = as_array(product).reshape(batch, 3, width)
+            step_forward(given[step], from_state, bias_array, state_array, outputs[step], *slope)
+        ctx.save_for_backward(states, by_input, by_state)
         ctx.recur = recur
         return states[1:], state
 
     @staticmethod
     def backward(ctx: Any, of_outputs: Tensor, of_state: Tensor) -> tuple[Tensor | None, ...]:
-        states, slopes = ctx.saved_tensors
-        steps, batch, _, width = slopes.shape
-        of_from_input, of_from_state = (states.new_empty(steps, batch, 3 * width) for _ in "is")
-        of_biases, of_state = torch.zeros(4, width), of_state.contiguous().clone()
+        states, by_input, by_state = ctx.saved_tensors
+        torch.autograd.graph.increment_version(by_state)  # so that a second pass is refused
+        of_biases, of_state = torch.zeros(4, states.shape[2]), of_state.contiguous().clone()
         state_array, bias_array = as_array(of_state), as_array(of_biases)
-        given = as_array(slopes), as_array(of_outputs.contiguous())
-        filled = [
-            as_array(each.unflatten(2, (3, width))) for each in (of_from_input, of_from_state)
-        ]
-        through_gates = states.new_zeros(batch, width)
-        for step in reversed(range(steps)):
-            step_back(
-                given[0][step],
-                given[1][step],
-                as_array(through_gates),
-                state_array,
-                filled[0][step],
-                filled[1][step],
-                bias_array,
-            )
-            through_gates = ctx.recur.times_back(of_from_state[step])
-        of_weight = weight_gradient(of_from_state, states[:-1])
-        return of_from_input, of_state + through_gates, of_weight, of_biases, None, None
+        given = _by_gate(by_input), _by_gate(by_state), as_array(of_outputs.contiguous())
+        through_gates = torch.zeros_like(states[0])
+        for step, arrays in reversed(list(enumerate(zip(*given, strict=True)))):
+            step_back(*arrays, as_array(through_gates), state_array, bias_array)
+            if step >= ctx.first:
+                through_gates = ctx.recur.times_back(by_state[step])
+        of_weight = weight_gradient(by_state, states[:-1])
+        of_before = None if ctx.first else of_state + through_gates
+        return by_input, of_before, of_weight, of_biases, None, None
+
+
+def _by_gate(tensor: Tensor) -> Array:
+    return as_array(tensor.unflatten(2, (3, tensor.shape[2] // 3)))

@@ -19,6 +19,7 @@ class Hardware:
 
 
 def choose_hardware(settings: TrainingSettings, widest_layer: int) -> Hardware:
+    _keep_freed_memory()
     has_gpu = torch.cuda.is_available()
     if settings.device == "cuda" and not has_gpu:
         raise InputError("training.device", "PyTorch finds no GPU", "Leave the setting out")
@@ -37,3 +38,11 @@ def has_native_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block yet freed, up to 32 MiB, and returns all else at once.
+
+    Without this, a small network spends a fifth of each step on getting the same memory back.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)

@@ -1,7 +1,7 @@
-"""A weight matrix that many products share.
+"""Matrix products on a CPU, by way of oneDNN where there is one.
 
 A plain product copies its weights into the processor's layout on every call. With a batch of
-thirty rows that takes as long as the multiplying, so here it is done once.
+thirty rows that takes as long as the multiplying, so a recurrent layer does it once.
 """
 
 from functools import cached_property
@@ -14,9 +14,9 @@ _ONEDNN = torch.ops.mkldnn
 
 
 class Matrix:
-    """`weight` is [outputs, inputs], on the CPU. `rows` is the usual batch."""
+    """`weight` is [outputs, inputs]. Give `rows` if many products of that batch will follow."""
 
-    def __init__(self, weight: Tensor, precision: torch.dtype, rows: int) -> None:
+    def __init__(self, weight: Tensor, precision: torch.dtype, rows: int | None = None) -> None:
         self.weight, self.precision, self._rows = weight, precision, rows
         self._rounded = weight.detach().to(precision)
 
@@ -41,24 +41,28 @@ class Matrix:
         return self._pack(self._rounded.T)
 
     def _pack(self, weight: Tensor) -> Tensor:
-        if _has_onednn(self.precision):
+        if self._rows and _has_onednn(weight):
             return _ONEDNN._reorder_linear_weight(weight, self._rows)
         return weight
 
 
 def weight_gradient(gradient: Tensor, inputs: Tensor) -> Tensor:
     """Of a product, summed over every leading axis."""
-    return _linear(gradient.flatten(0, -2).T, inputs.flatten(0, -2).T).float()
+    gradient, inputs = gradient.flatten(0, -2), inputs.flatten(0, -2)
+    if gradient.dtype == torch.float32:
+        return _linear(inputs.T, gradient.T).T  # it copies its first matrix, so that is the smaller
+    return _linear(gradient.T, inputs.T).float()
 
 
-def _has_onednn(precision: torch.dtype) -> bool:
-    return torch.backends.mkldnn.is_available() and (
-        precision == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported()
+def _has_onednn(tensor: Tensor) -> bool:
+    return (tensor.is_cpu and torch.backends.mkldnn.is_available()) and (
+        tensor.dtype == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported()
     )
 
 
 def _linear(inputs: Tensor, weight: Tensor) -> Tensor:
-    if weight.is_mkldnn:
+    """PyTorch itself gives float32 to MKL, which is half as fast on some processors."""
+    if weight.is_mkldnn or (weight.dtype == torch.float32 and _has_onednn(weight)):
         return _ONEDNN._linear_pointwise(inputs, weight, None, "none", [], "")
     return inputs @ weight.T
 

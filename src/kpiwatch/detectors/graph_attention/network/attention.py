@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from kpiwatch.detectors.graph_attention.network.architecture import Architecture
 from kpiwatch.detectors.graph_attention.network.pairs import weighted_peaks
-from kpiwatch.detectors.neural.gru import dropout
+from kpiwatch.detectors.neural.dropout import dropout
 
 LEAK = 0.2
 

@@ -50,7 +50,7 @@ class Losses(NamedTuple):
 
 
 class Network(nn.Module):
-    """`precision` is that of the GRUs' products, where nearly all of the arithmetic is."""
+    """`precision` is that of the GRUs' products, and in training that of the heads' too."""
 
     def __init__(self, shape: Architecture, precision: torch.dtype = torch.float32) -> None:
         super().__init__()
@@ -77,12 +77,13 @@ class Network(nn.Module):
 
     def forward(self, windows: Windows) -> Outputs:
         state = self._encode(windows)
-        forecast = self.forecast_output(self.forecast_layers(state))
         latent, divergence = self._latent(state)
         slabs, _ = self.decoder(latent[None], self.shape.window, self.precision)
-        rebuilt = torch.cat([self.reconstruction_output(slab.to(state.dtype)) for slab in slabs])
+        with torch.autocast(state.device.type, torch.bfloat16, self.precision == torch.bfloat16):
+            forecast = self.forecast_output(self.forecast_layers(state))
+            rebuilt = torch.cat([self.reconstruction_output(slab) for slab in slabs])
         by_step = forecast.unflatten(1, (self.shape.horizon, self.shape.kpis))
-        return Outputs(by_step, rebuilt.transpose(0, 1), divergence)
+        return Outputs(by_step.to(state.dtype), rebuilt.transpose(0, 1).to(state.dtype), divergence)
 
     def newest(self, windows: Windows) -> tuple[Tensor, Tensor]:
         """What scoring needs, each [batch, kpi]: the last step rebuilt, and the next forecast."""
