@@ -1,21 +1,17 @@
 """Real data with its publishers' labels: default settings against PyOD's KNN."""
 
 from collections.abc import Iterator
-from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 import kpiwatch
 from benchmarks import knn
+from benchmarks.accuracy_data import DATA_SETS, MEASURES, SINCE
 from benchmarks.study import Figure, Options
 from kpiwatch.evaluation import evaluate_scores, match_labels, measure, read_scores
 from kpiwatch.ingest import read_spans
 from kpiwatch.settings import Settings
-
-DATA_SETS = {"servers-labelled": "kpis.csv.gz", "machines-labelled": "kpis.parquet"}
-SINCE = date(2021, 1, 31)
-MEASURES = ("average_precision", "event_recall", "alarm_precision", "point_precision", "alarms")
 
 
 def run(options: Options) -> Iterator[Figure]:

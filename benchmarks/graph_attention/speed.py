@@ -1,4 +1,4 @@
-"""The network against its literal form, on the paper's three shapes: time, memory, share of peak."""
+"""The network against its literal form, in time and memory, on the paper's three shapes."""
 
 import resource
 from collections.abc import Callable, Iterator

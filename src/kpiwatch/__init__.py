@@ -6,9 +6,20 @@ from typing import TYPE_CHECKING, Any
 from kpiwatch.errors import InputError
 
 if TYPE_CHECKING:
-    from kpiwatch.api import Dataset, Model, Result, detect, fit, load_model, read
+    from kpiwatch.api import Dataset, Model, Result, Tuning, detect, fit, load_model, read, tune
 
-__all__ = ["Dataset", "InputError", "Model", "Result", "detect", "fit", "load_model", "read"]
+__all__ = [
+    "Dataset",
+    "InputError",
+    "Model",
+    "Result",
+    "Tuning",
+    "detect",
+    "fit",
+    "load_model",
+    "read",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

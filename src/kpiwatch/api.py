@@ -8,12 +8,14 @@ from typing import Any
 
 from kpiwatch import ingest
 from kpiwatch.detectors import detector_asked_for
+from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
 from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.run import run_detection, run_fit
+from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
 from kpiwatch.settings import Settings, load_settings
@@ -21,7 +23,7 @@ from kpiwatch.settings import Settings, load_settings
 Moment = str | datetime | date
 Location = str | Path
 
-__all__ = ["Dataset", "Model", "Result", "detect", "fit", "load_model", "read"]
+__all__ = ["Dataset", "Model", "Result", "Tuning", "detect", "fit", "load_model", "read", "tune"]
 
 
 def read(data: Data, *, config: Location | None = None, **settings: Any) -> Dataset:
@@ -86,6 +88,34 @@ def detect(
             write_outputs(result, folder, kpi_scores)
             progress("Writing", 1, 1)
     return result
+
+
+def tune(
+    data: Data | Dataset,
+    *,
+    out: Location | None = None,
+    trials: int = 20,
+    until: Moment | None = None,
+    config: Location | None = None,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Tuning:
+    """Search a neural detector's settings for the lowest validation loss. No labels are used.
+
+    The result's `settings` can be given to `fit` and `detect`. `out` names a TOML file for them.
+    """
+    chosen = check_tunable(_settings_for(data, config, settings), trials)
+    stop = None if until is None else parse_time(until, chosen.timezone, "--until")
+    file = Path(out) if out else None
+    if file and file.suffix.lower() != ".toml":
+        raise InputError(file, "--out writes TOML", "Give a name that ends in .toml")
+    with ExitStack() as stack:
+        folder = file and stack.enter_context(replace_folder(file.parent, [file.name]))
+        dataset = _dataset(data, chosen, progress)
+        tuning = run_tuning(plan_fit(dataset, dataset.name, chosen, stop), trials, progress)
+        if file and folder:
+            (folder / file.name).write_text(tuning.to_toml(), encoding="utf-8")
+    return tuning
 
 
 def _dataset(

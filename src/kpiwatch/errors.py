@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -13,6 +13,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.source}: {self.cause}. {self.fix}."
+
+
+class DivergenceError(InputError):
+    """Training gave no finite weights."""
 
 
 def examples(values: Iterable[object], most: int = 3) -> str:

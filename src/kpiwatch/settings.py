@@ -128,11 +128,19 @@ class SeasonalSettings(Section):
 class TrainingSettings(Section):
     """How neural networks are trained."""
 
-    steps: int | None = Field(default=None, ge=1, le=100_000_000)
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    precision: Literal["auto", "float32", "mixed"] = "auto"
-    checkpoints: Path | None = None
+    steps: int | None = Field(
+        default=None, ge=1, le=100_000_000, description="The budget, in batches."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="The same seed, the same network.")
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        default="auto", description="Where networks run. A GPU is used if there is one."
+    )
+    precision: Literal["auto", "float32", "mixed"] = Field(
+        default="auto", description="Mixed is used where the hardware gains from it."
+    )
+    checkpoints: Path | None = Field(
+        default=None, description="A folder in which training is saved, and from which it resumes."
+    )
 
 
 class GraphAttentionSettings(Section):

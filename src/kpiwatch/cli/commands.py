@@ -20,6 +20,8 @@ from kpiwatch.cli.options import (
     Detectors,
     Preset,
     Timezone,
+    Training,
+    given,
 )
 from kpiwatch.cli.progress import shown_progress
 from kpiwatch.cli.terminal import print_json
@@ -40,6 +42,7 @@ app = App(
 )
 
 Folder = Annotated[Path, Parameter(metavar="DIR")]
+OptionalFolder = Annotated[Path | None, Parameter(metavar="DIR")]
 Time = Annotated[str | None, Parameter(metavar="TIME")]
 OptionalFile = Annotated[Path | None, Parameter(metavar="FILE")]
 
@@ -78,10 +81,11 @@ def detect(
     since: Time = None,
     detectors: Detectors = None,
     preset: Preset = None,
-    model: Annotated[Path | None, Parameter(metavar="DIR")] = None,
+    model: OptionalFolder = None,
     kpi_scores: Annotated[bool, Parameter(negative=())] = False,
     maintenance: OptionalFile = None,
     false_incidents_per_day: float | None = None,
+    training: Training = None,
     options: DataOptions = NO_OPTIONS,
 ) -> None:
     """Find and rank the incidents in a KPI export, and write the report.
@@ -107,6 +111,7 @@ def detect(
             preset=preset,
             maintenance=maintenance,
             false_incidents_per_day=false_incidents_per_day,
+            training=given(training),
             progress=progress,
             **options.keywords(),
         )
@@ -162,7 +167,10 @@ def fit(
     until: Time = None,
     detectors: Detectors = None,
     preset: Preset = None,
+    model: OptionalFolder = None,
+    only: Annotated[tuple[str, ...], Parameter(metavar="ELEMENT", json_list=False)] = (),
     maintenance: OptionalFile = None,
+    training: Training = None,
     options: DataOptions = NO_OPTIONS,
 ) -> None:
     """Learn what is normal and save it, for `detect --model`.
@@ -170,20 +178,63 @@ def fit(
     Args:
         out: The folder for the model.
         until: Learn only from what lies before this time.
+        model: Fine-tune this saved model's network, in place of training a new one.
+        only: Fine-tune for this element, and leave the others their network. Can be repeated.
         maintenance: A table of maintenance windows: element, start, end.
     """
     with shown_progress() as progress:
-        kpiwatch.fit(
+        fitted = kpiwatch.fit(
             data,
             out=out,
             until=until,
             detectors=detectors,
             preset=preset,
+            model=model,
+            only=only,
             maintenance=maintenance,
+            training=given(training),
             progress=progress,
             **options.keywords(),
         )
-    summaries.show_model(out)
+    summaries.show_model(fitted, out)
+
+
+@app.command(sort_key=3.5)
+def tune(
+    data: Data,
+    /,
+    *,
+    out: OptionalFile = None,
+    trials: int = 20,
+    until: Time = None,
+    detectors: Detectors = None,
+    preset: Preset = None,
+    maintenance: OptionalFile = None,
+    training: Training = None,
+    options: DataOptions = NO_OPTIONS,
+) -> None:
+    """Search a neural detector's settings for the lowest validation loss, without labels.
+
+    Args:
+        out: A .toml file for the best settings, to give to --config. Without it they are printed.
+        trials: How many networks to train. The first has the usual settings.
+        until: Learn only from what lies before this time.
+        maintenance: A table of maintenance windows: element, start, end.
+    """
+    with shown_progress() as progress:
+        tuning = kpiwatch.tune(
+            data,
+            out=out,
+            trials=trials,
+            until=until,
+            detectors=detectors,
+            preset=preset,
+            maintenance=maintenance,
+            training=given(training),
+            progress=progress,
+            **options.keywords(),
+        )
+    summaries.show_tuning(tuning, out)
 
 
 @app.command(sort_key=4)

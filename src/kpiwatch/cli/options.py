@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from kpiwatch.settings import ReadSettings
+from kpiwatch.settings import ReadSettings, Section, TrainingSettings
 
 _NETWORK = Group("The network", sort_key=1)
 _READING = Group("Overriding the reader's guesses", sort_key=2)
+_TRAINING = Group("Training a neural detector", sort_key=3)
 
 Data = Annotated[
     list[str],
@@ -27,11 +28,12 @@ Country = Annotated[
 ]
 Detectors = Annotated[
     tuple[str, ...] | None,
-    Parameter(name="--detector", metavar="NAME", help="A detector to use. Can be repeated."),
+    Parameter(name="--detector", metavar="NAME", help="seasonal or graph-attention."),
 ]
 Preset = Annotated[
     str | None, Parameter(metavar="NAME", help="A named set of the detectors' settings.")
 ]
+Training = Annotated[TrainingSettings | None, Parameter(name="*", group=_TRAINING)]
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
 
 
@@ -51,7 +53,12 @@ class DataOptions:
 
     def keywords(self) -> dict[str, Any]:
         """As `kpiwatch.read`, `fit` and `detect` take them."""
-        return vars(self) | {"read": self.read and self.read.model_dump(exclude_unset=True)}
+        return vars(self) | {"read": given(self.read)}
+
+
+def given(section: Section | None) -> dict[str, Any] | None:
+    """Only the flags that were typed, so that the config's other settings hold."""
+    return section.model_dump(exclude_unset=True) if section else None
 
 
 NO_OPTIONS = DataOptions()

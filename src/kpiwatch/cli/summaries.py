@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from kpiwatch.incidents.records import Incident
     from kpiwatch.ingest import Dataset
     from kpiwatch.panel import Kpi, TimeGrid
+    from kpiwatch.pipeline.model import Model
     from kpiwatch.pipeline.result import Result
+    from kpiwatch.pipeline.tuning import Tuning
     from kpiwatch.simulation import Simulation
 
 TOP_INCIDENTS = 10
+TOP_TRIALS = 10
 BRIEF_NOTES = 12
 _SEVERITY_STYLES = {"critical": "bold red", "major": "red", "minor": "yellow", "warning": "cyan"}
 _MINUTE = "%Y-%m-%d %H:%M"
@@ -55,8 +58,27 @@ def show_dataset(dataset: Dataset, tidy: Path | None) -> None:
         terminal.say(f"Wrote {tidy}")
 
 
-def show_model(out: Path) -> None:
-    Terminal(sys.stdout).say(f"Saved the model in {out}. Give it to `detect` with --model.")
+def show_model(model: Model, out: Path) -> None:
+    terminal = Terminal(sys.stdout)
+    for note in model.notes:
+        terminal.prose(note, 0)
+    terminal.say(f"Saved the model in {out}. Give it to `detect` with --model.")
+
+
+def show_tuning(tuning: Tuning, out: Path | None) -> None:
+    """Without `out`, standard output is the TOML file and nothing else."""
+    terminal = Terminal(sys.stdout if out else sys.stderr)
+    rows = (
+        ["diverged" if value is None else f"{value:.4g}" for value in row]
+        for row in tuning.trials.sort("loss", nulls_last=True).head(TOP_TRIALS).rows()
+    )
+    terminal.table(tuning.trials.columns, rows)
+    terminal.say()
+    terminal.say(tuning.verdict)
+    if out:
+        terminal.say(f"Wrote {out}. Give it to `fit` or `detect` with --config.")
+    else:
+        print(tuning.to_toml(), end="")
 
 
 def show_simulation(simulation: Simulation, out: Path) -> None:

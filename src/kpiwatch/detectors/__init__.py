@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from kpiwatch.detectors.contract import Detector, Evidence, Fit, Needs, Shared, Trainable
+from kpiwatch.detectors.contract import Detector, Evidence, Fit, Needs, Search, Shared, Trainable
 from kpiwatch.detectors.directives import Directives
 from kpiwatch.detectors.seasonal import Seasonal
 from kpiwatch.errors import InputError
@@ -63,6 +63,7 @@ __all__ = [
     "Evidence",
     "Fit",
     "Needs",
+    "Search",
     "Shared",
     "Trainable",
     "create_detector",

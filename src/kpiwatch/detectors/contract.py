@@ -92,6 +92,18 @@ class Shared:
     arrays: Mapping[str, NDArray[Any]]
 
 
+@dataclass(frozen=True)
+class Search:
+    """Settings of one section that may be tuned, with their lowest, usual and highest values.
+
+    `loss` trains with some of them changed, and gives the validation loss. It needs no labels.
+    """
+
+    section: str
+    ranges: Mapping[str, tuple[float, float, float]]
+    loss: Callable[[Mapping[str, float], Progress], float]
+
+
 @runtime_checkable
 class Trainable(Protocol):
     """A detector with a shared model. It fits and scores only `using` one.
@@ -107,6 +119,9 @@ class Trainable(Protocol):
         only: Sequence[str] = (),
     ) -> Shared:
         """If it is using a model already, this fine-tunes it: for all elements, or `only` these."""
+
+    def search(self, history: PanelSource, directives: Directives, progress: Progress) -> Search:
+        """What the user has set is not searched."""
 
     def using(self, shared: Shared) -> Detector[Any, Any]:
         """The same detector with this model."""

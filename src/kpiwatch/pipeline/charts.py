@@ -52,13 +52,14 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
         return [
             (want, _chart(panel, at, want, curves[:, at, want.column, want.periods]))
             for at, row in enumerate(rows)
-            for want in wanted[row]
+            for want in wanted.get(row, ())
         ]
 
     rows = np.array(sorted(wanted), np.intp)
     size = max(1, BLOCK_POINTS // (plan.source.grid.periods * len(plan.kpis)))
     blocks = [rows[first : first + size] for first in range(0, len(rows), size)]
-    drawn = [pair for pairs in map_blocks(draw, plan.block_rows(blocks)) for pair in pairs]
+    blocks = plan.block_rows(None if plan.keeps_outcomes else blocks)
+    drawn = [pair for pairs in map_blocks(draw, blocks) for pair in pairs]
     charts: dict[str, tuple[Chart, ...]] = {}
     for want, chart in sorted(drawn, key=lambda pair: pair[0].place):
         charts[want.incident] = (*charts.get(want.incident, ()), chart)

@@ -1,7 +1,7 @@
 """What a run learns from and what it judges, and how one block of elements goes through it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from kpiwatch.detectors import Shared
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.habits import HabitState
 from kpiwatch.incidents.pooling import PoolState
-from kpiwatch.panel import Kpi, Panel, PanelSource, TimeGrid
+from kpiwatch.panel import BLOCK_POINTS, Kpi, Panel, PanelSource, TimeGrid
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.pipeline.judge import Judge, Judgement, Knowledge
 from kpiwatch.pipeline.model import Model
@@ -47,6 +47,7 @@ class Plan:
     new_units: tuple[CollectionFault, ...] = ()
     shared: Shared | None = None
     fine_tunes_only: tuple[str, ...] = ()
+    _outcomes: dict[bytes, Outcome] = field(default_factory=dict, init=False)
 
     @property
     def history_grid(self) -> TimeGrid:
@@ -74,6 +75,12 @@ class Plan:
         history = self.judge_from or self.source.grid.periods
         return self.shared is not None and history >= self.least_history
 
+    @property
+    def keeps_outcomes(self) -> bool:
+        """A network is slow to judge with, so a small run keeps its blocks for charts and tables."""
+        points = self.source.elements.height * self.source.grid.periods * len(self.kpis)
+        return self.shared is not None and points <= 2 * BLOCK_POINTS
+
     def block_rows(self, blocks: Iterable[Indices] | None = None) -> list[Indices]:
         """The source's blocks, or these, cut so that each can be given to `run`."""
         blocks = list(self.source.block_rows() if blocks is None else blocks)
@@ -87,6 +94,12 @@ class Plan:
         return self._in_one_unit(self.source.take(rows).with_kpis(self.kpis))
 
     def run(self, rows: Indices) -> Outcome:
+        outcome = self._outcomes.get(rows.tobytes()) or self._run(rows)
+        if self.keeps_outcomes:
+            self._outcomes[rows.tobytes()] = outcome
+        return outcome
+
+    def _run(self, rows: Indices) -> Outcome:
         panel, history = self.panel_of(rows), None
         if self.model is None:
             history, known = self.judge.learn(panel.between(0, self.learn_until))

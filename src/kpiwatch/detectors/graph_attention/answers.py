@@ -37,7 +37,7 @@ class Answers:
         inner = np.minimum(misses, quantile(misses, _INNER_SHARE)[..., None])
         least = SCALES[self.chosen.scaling].least_noise
         noise = np.maximum(or_else(np.sqrt(mean(inner**2)) / _CLIPPED_RMS, 1), least)
-        errors = np.where(usable, self._errors, np.nan)
+        errors = np.where(usable, self.errors, np.nan)
         return noise, learn_thresholds(errors, least, self.chosen)
 
     def evidence(self, model: ElementModel) -> Evidence:
@@ -49,7 +49,7 @@ class Answers:
         residual = (scaled.residual - centre) / noise
         priority = None
         if self.chosen.threshold != "calibrated":
-            errors = np.where(self.informed, self._errors, np.abs(residual) * usual_noise)
+            errors = np.where(self.informed, self.errors, np.abs(residual) * usual_noise)
             priority = priority_of(errors, model.thresholds)
 
         def value_at(residual: Floats) -> Floats:
@@ -62,7 +62,7 @@ class Answers:
         return (self.forecast + self.rebuilt) / 2
 
     @cached_property
-    def _errors(self) -> Floats:
+    def errors(self) -> Floats:
         return errors_of(self.scaled.residual, self.forecast, self.rebuilt)
 
 

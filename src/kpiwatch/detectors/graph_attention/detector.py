@@ -1,16 +1,20 @@
 """Puts scaling, the shared network and each element's own thresholds together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kpiwatch.detectors.contract import Evidence, Fit, Shared
+from kpiwatch.detectors.contract import Evidence, Fit, Search, Shared
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.detectors.graph_attention.answers import Answers, is_informed
 from kpiwatch.detectors.graph_attention.fleet import Fleet
 from kpiwatch.detectors.graph_attention.lessons import gather_lessons
 from kpiwatch.detectors.graph_attention.metadata import Static, calendar_codes, kpi_moments
-from kpiwatch.detectors.graph_attention.presets import choose_settings, stated_settings
+from kpiwatch.detectors.graph_attention.presets import (
+    choose_settings,
+    search_ranges,
+    stated_settings,
+)
 from kpiwatch.detectors.graph_attention.records import ElementModel, LastWindow, holding
 from kpiwatch.detectors.graph_attention.scaling import create_scaler, network_inputs
 from kpiwatch.detectors.graph_attention.windows import Series, expect
@@ -61,6 +65,17 @@ class GraphAttention:
         fleet = fleet or Fleet.untrained(lessons, chosen, settings.training)
         return fleet.taught(lessons, only, settings, progress).to_shared()
 
+    def search(self, history: PanelSource, directives: Directives, progress: Progress) -> Search:
+        settings = self._settings
+        usual = choose_settings(settings, history.grid, len(history.kpis))
+        lessons = gather_lessons(history, (), directives, usual, settings, progress)
+
+        def loss(changes: Mapping[str, float], progress: Progress) -> float:
+            fleet = Fleet.untrained(lessons, usual.model_copy(update=changes), settings.training)
+            return fleet.taught(lessons, (), settings, progress).description.training.best["loss"]
+
+        return Search("graph_attention", search_ranges(usual, settings), loss)
+
     def fit(
         self, history: Panel, directives: Directives = NO_DIRECTIVES
     ) -> Fit[ElementModel, LastWindow]:
@@ -82,10 +97,21 @@ class GraphAttention:
         chunk: Panel,
         directives: Directives = NO_DIRECTIVES,
     ) -> tuple[Evidence, LastWindow]:
+        answers, after = self.answer(model, state, chunk, directives)
+        return answers.evidence(model), after
+
+    def answer(
+        self,
+        model: ElementModel,
+        state: LastWindow,
+        chunk: Panel,
+        directives: Directives = NO_DIRECTIVES,
+    ) -> tuple[Answers, LastWindow]:
+        """Like `score`, with the forecasts and the reconstructions still apart."""
         scaled, after = self._scaler.score(model.scaler, state.scaler, chunk, directives)
         inputs = self._inputs(state.before(chunk.grid), scaled, chunk, directives)
         answers = self._ask(model.network, model.static, inputs, scaled, chunk)
-        return answers.evidence(model), self._state(after, inputs, chunk)
+        return answers, self._state(after, inputs, chunk)
 
     def _inputs(
         self, earlier: Floats, scaled: Evidence, panel: Panel, directives: Directives

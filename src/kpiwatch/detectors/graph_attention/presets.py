@@ -77,6 +77,26 @@ def revised(saved: GraphAttentionSettings, settings: Settings) -> GraphAttention
     return saved.model_copy(update=stated)
 
 
+def search_ranges(
+    usual: GraphAttentionSettings, settings: Settings
+) -> dict[str, tuple[float, float, float]]:
+    """Those of Table IV. The others would change what the loss measures, and not only its size."""
+    widths = ("gru_width", "forecast_width", "reconstruction_width")
+    bounds: dict[str, tuple[float, float]] = {
+        **{n: (-(-getattr(usual, n) // 2), min(2 * getattr(usual, n), 2_048)) for n in widths},
+        "kernel": (1, min(max(8, 2 * usual.kernel), max(usual.window, usual.kernel), 64)),
+        "forecast_layers": (0, 4),
+        "reconstruction_layers": (1, max(2, usual.reconstruction_layers)),
+        "dropout": (0.0, 0.2),
+        "learning_rate": (usual.learning_rate / 5, min(5 * usual.learning_rate, 1.0)),
+    }
+    return {
+        name: (lowest, getattr(usual, name), highest)
+        for name, (lowest, highest) in bounds.items()
+        if name not in settings.graph_attention.model_fields_set
+    }
+
+
 def _nearest_domain(history: TimeGrid, kpis: int) -> str:
     if history.step_seconds >= HOUR:
         return "paper-ran"

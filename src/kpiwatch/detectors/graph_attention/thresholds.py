@@ -4,14 +4,13 @@ Errors are [element, kpi, time], with NaN where there is none. Each rule gives, 
 the errors that are exceeded with the given probabilities.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from kpiwatch.detectors.graph_attention.gamma import Gamma
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import mean, or_else, quantile, ratio
+from kpiwatch.panel.statistics import mean, quantile, ratio
 from kpiwatch.settings import GraphAttentionSettings
 
 LEVELS = 5
@@ -47,8 +46,11 @@ def _exponential(errors: Floats, tails: Floats) -> Floats:
 
 
 def _gamma(errors: Floats, tails: Floats) -> Floats:
+    """Only for the series that it fits significantly better."""
     fit = Gamma.fitted_to(errors)
-    return fit.scale[..., None] * special.gammainccinv(fit.shape[..., None], tails)
+    thresholds = fit.scale[..., None] * special.gammainccinv(fit.shape[..., None], tails)
+    better = fit.beats_exponential(errors)[..., None]
+    return np.where(better, thresholds, _exponential(errors, tails))
 
 
 def _peaks(errors: Floats, tails: Floats) -> Floats:
@@ -67,53 +69,3 @@ def _peaks(errors: Floats, tails: Floats) -> Floats:
     thresholds = begins + first * (1 - shape) * special.boxcox(rarity, shape)
     usable = (peaks >= _LEAST_PEAKS) & (rarity[..., :1] >= 1)
     return np.where(usable, thresholds, _exponential(errors, tails))
-
-
-@dataclass(frozen=True)
-class Gamma:
-    """One distribution per series. With a shape of 1 it is the exponential."""
-
-    shape: Floats
-    scale: Floats
-
-    @classmethod
-    def fitted_to(cls, errors: Floats) -> "Gamma":
-        """By maximum likelihood: Newton's method on ln k - digamma(k) = ln mean - mean ln."""
-        errors = _positive(errors)
-        average = mean(errors).astype(np.float64)
-        gap = np.maximum(or_else(np.log(average) - mean(np.log(errors)), 1), 1e-4)
-        shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
-        for _ in range(3):
-            slope = 1 / shape - special.polygamma(1, shape)
-            shape -= (np.log(shape) - special.digamma(shape) - gap) / slope
-        return cls(shape, average / shape)
-
-    def log_likelihood(self, errors: Floats) -> Floats:
-        shape, scale = self.shape[..., None], self.scale[..., None]
-        units = _positive(errors) / scale
-        return np.nansum(
-            (shape - 1) * np.log(units) - units - special.gammaln(shape) - np.log(scale), axis=-1
-        )
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Gamma against the exponential, per series (section VI-B a). Gains favour Gamma."""
-
-    shape: Floats
-    likelihood_ratio_p: Floats
-    aic_gain: Floats
-    held_out_gain: Floats  # in log-likelihood
-
-
-def compare_with_gamma(errors: Floats, held_out: Floats) -> Comparison:
-    gamma = Gamma.fitted_to(errors)
-    exponential = Gamma(np.ones_like(gamma.shape), gamma.shape * gamma.scale)
-    gain, later = (
-        gamma.log_likelihood(each) - exponential.log_likelihood(each) for each in (errors, held_out)
-    )
-    return Comparison(gamma.shape, special.chdtrc(1, np.maximum(2 * gain, 0)), 2 * gain - 2, later)
-
-
-def _positive(errors: Floats) -> Floats:
-    return np.maximum(errors, 1e-9)

@@ -104,10 +104,12 @@ class _Steps(torch.autograd.Function):
         torch.autograd.graph.increment_version(by_state)  # so that a second pass is refused
         of_biases, of_state = torch.zeros(4, states.shape[2]), of_state.contiguous().clone()
         state_array, bias_array = as_array(of_state), as_array(of_biases)
-        given = _by_gate(by_input), _by_gate(by_state), as_array(of_outputs.contiguous())
+        of_input, of_product = _by_gate(by_input), _by_gate(by_state)
+        given = as_array(of_outputs.contiguous())
         through_gates = torch.zeros_like(states[0])
-        for step, arrays in reversed(list(enumerate(zip(*given, strict=True)))):
-            step_back(*arrays, as_array(through_gates), state_array, bias_array)
+        for step in reversed(range(len(by_state))):
+            slopes, carried = (of_input[step], of_product[step]), as_array(through_gates)
+            step_back(*slopes, given[step], carried, state_array, bias_array)
             if step >= ctx.first:
                 through_gates = ctx.recur.times_back(by_state[step])
         of_weight = weight_gradient(by_state, states[:-1])

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from kpiwatch.detectors.neural.checkpoint import Checkpoint, Standing
-from kpiwatch.errors import InputError
+from kpiwatch.errors import DivergenceError
 from kpiwatch.progress import Progress
 
 Network = TypeVar("Network", bound=nn.Module, contravariant=True)
@@ -86,7 +86,7 @@ def train(
             if len(standing.validations) > 1:
                 break  # the best of the earlier rounds stands
             cause = "diverged: the network's weights or its loss are no longer finite"
-            raise InputError("training", cause, "Set a lower learning_rate")
+            raise DivergenceError("training", cause, "Set a lower learning_rate")
         standing.step = stop
         standing.validations.append(validation)
         if standing.rounds_since_best == 0:
