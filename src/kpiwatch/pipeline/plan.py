@@ -77,7 +77,7 @@ class Plan:
 
     @property
     def keeps_outcomes(self) -> bool:
-        """A network is slow to judge with, so a small run keeps its blocks for charts and tables."""
+        """A network is slow to judge with, so a small run keeps its blocks for later use."""
         points = self.source.elements.height * self.source.grid.periods * len(self.kpis)
         return self.shared is not None and points <= 2 * BLOCK_POINTS
 

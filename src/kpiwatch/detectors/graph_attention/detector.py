@@ -12,6 +12,7 @@ from kpiwatch.detectors.graph_attention.lessons import gather_lessons
 from kpiwatch.detectors.graph_attention.metadata import Static, calendar_codes, kpi_moments
 from kpiwatch.detectors.graph_attention.presets import (
     choose_settings,
+    for_fine_tuning,
     search_ranges,
     stated_settings,
 )
@@ -58,12 +59,13 @@ class GraphAttention:
         only: Sequence[str] = (),
     ) -> Shared:
         settings, fleet = self._settings, self._fleet
-        chosen = self._chosen
         if fleet is None:
             chosen = choose_settings(settings, history.grid, len(history.kpis))
+        else:
+            chosen = for_fine_tuning(self._chosen, settings)
         lessons = gather_lessons(history, only, directives, chosen, settings, progress)
         fleet = fleet or Fleet.untrained(lessons, chosen, settings.training)
-        return fleet.taught(lessons, only, settings, progress).to_shared()
+        return fleet.taught(lessons, only, chosen, settings, progress).to_shared()
 
     def search(self, history: PanelSource, directives: Directives, progress: Progress) -> Search:
         settings = self._settings
@@ -71,8 +73,10 @@ class GraphAttention:
         lessons = gather_lessons(history, (), directives, usual, settings, progress)
 
         def loss(changes: Mapping[str, float], progress: Progress) -> float:
-            fleet = Fleet.untrained(lessons, usual.model_copy(update=changes), settings.training)
-            return fleet.taught(lessons, (), settings, progress).description.training.best["loss"]
+            chosen = usual.model_copy(update=changes)
+            fleet = Fleet.untrained(lessons, chosen, settings.training)
+            fleet = fleet.taught(lessons, (), chosen, settings, progress)
+            return fleet.description.training.best["loss"]
 
         return Search("graph_attention", search_ranges(usual, settings), loss)
 

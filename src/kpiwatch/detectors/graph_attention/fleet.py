@@ -93,10 +93,15 @@ class Fleet:
         return next(self.networks[0].parameters()).device
 
     def taught(
-        self, lessons: Lessons, only: Sequence[str], settings: Settings, progress: Progress
+        self,
+        lessons: Lessons,
+        only: Sequence[str],
+        chosen: GraphAttentionSettings,
+        settings: Settings,
+        progress: Progress,
     ) -> "Fleet":
         """Trains a copy of the common network. It replaces all, or serves `only` some elements."""
-        network, chosen = deepcopy(self.networks[0]), self.description.settings
+        network = deepcopy(self.networks[0])
         static = self.description.codebook.encode(lessons.elements, lessons.moments)
         calendar = calendar_codes(lessons.grid, settings.country)
         series = Series(lessons.inputs, calendar, static, self.device)

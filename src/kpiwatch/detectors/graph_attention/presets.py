@@ -77,6 +77,13 @@ def revised(saved: GraphAttentionSettings, settings: Settings) -> GraphAttention
     return saved.model_copy(update=stated)
 
 
+def for_fine_tuning(saved: GraphAttentionSettings, settings: Settings) -> GraphAttentionSettings:
+    """At the rate that taught it, a network would forget the fleet before it learned the few."""
+    if "learning_rate" in settings.graph_attention.model_fields_set:
+        return saved
+    return saved.model_copy(update={"learning_rate": saved.learning_rate / 10})
+
+
 def search_ranges(
     usual: GraphAttentionSettings, settings: Settings
 ) -> dict[str, tuple[float, float, float]]:
