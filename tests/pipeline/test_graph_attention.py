@@ -52,6 +52,14 @@ def test_it_finds_the_faults_and_nothing_else(network, since):
     assert "trained on 6 elements for 60 steps" in result.notes[-1]
 
 
+def test_what_a_fault_costs_is_not_understated():
+    network = Network(3, 25)
+    network.scale_demand(1, hours(22, 10, 8), 0.4)
+    scores = kpiwatch.detect(network.frame(), since=SINCE, **QUICK).kpi_scores
+    during = scores.filter(element=cell(1), kpi="users")[hours(1, 10, 8)]
+    assert during["actual"].sum() / during["expected"].sum() == pytest.approx(0.4, abs=0.05)
+
+
 def test_a_saved_model_judges_as_the_run_that_learns(network, tmp_path):
     kpiwatch.fit(network.frame(), out=tmp_path, until=SINCE, **QUICK)
     later = network.frame().filter(pl.col("time") >= network.times[21 * 24])

@@ -43,7 +43,8 @@ class Answers:
     def evidence(self, model: ElementModel) -> Evidence:
         """Where the network is not informed, a scaler that has a verdict of its own gives it."""
         scaled, usual_noise = self.scaled, model.noise[..., None]
-        alone = np.float32(0 if SCALES[self.chosen.scaling].is_in_sigmas else np.nan)
+        scale = SCALES[self.chosen.scaling]
+        alone = np.float32(0 if scale.is_in_sigmas else np.nan)
         centre = np.where(self.informed, self._centre, alone)
         noise = np.where(self.informed, usual_noise, 1)
         residual = (scaled.residual - centre) / noise
@@ -55,7 +56,11 @@ class Answers:
         def value_at(residual: Floats) -> Floats:
             return scaled.value_at(centre + residual * noise)
 
-        return Evidence(scaled.value_at(centre), residual, value_at, priority)
+        # The network leans towards a fault that it sees, which would hide much of what is lost.
+        is_far_off = scale.is_in_sigmas & (np.abs(scaled.residual) > scale.largest_input)
+        return Evidence(
+            scaled.value_at(np.where(is_far_off, 0, centre)), residual, value_at, priority
+        )
 
     @cached_property
     def _centre(self) -> Floats:

@@ -25,7 +25,7 @@ class Scale:
 
 SCALES = {
     # The network sees three sigmas at most, so it cannot explain a fault by its earlier periods.
-    "seasonal": Scale(is_in_sigmas=True, largest_input=3.0, least_noise=0.5),
+    "seasonal": Scale(is_in_sigmas=True, largest_input=3.0, least_noise=0.8),
     # This limit only keeps a counter's overflow from overflowing the arithmetic.
     "min-max": Scale(is_in_sigmas=False, largest_input=1_000.0, least_noise=0.005),
 }
