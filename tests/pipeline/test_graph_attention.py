@@ -52,6 +52,13 @@ def test_it_finds_the_faults_and_nothing_else(network, since):
     assert "trained on 6 elements for 60 steps" in result.notes[-1]
 
 
+def test_a_fault_that_fills_the_validation_split_is_no_noise():
+    network = Network(3, 28)
+    network.scale_demand(1, slice(24 * 21, None), 0.2)
+    (incident,) = kpiwatch.detect(network.frame(), **QUICK).incidents
+    assert (incident.start, incident.open) == (network.times[24 * 21], True)
+
+
 def test_what_a_fault_costs_is_not_understated():
     network = Network(3, 25)
     network.scale_demand(1, hours(22, 10, 8), 0.4)

@@ -35,8 +35,10 @@ class Answers:
         usable[usable[..., split:].sum(axis=2) >= _LEAST_VALIDATION_PERIODS, :split] = False
         misses = np.where(usable, np.abs(self.scaled.residual - self._centre), np.nan)
         inner = np.minimum(misses, quantile(misses, _INNER_SHARE)[..., None])
-        least = SCALES[self.chosen.scaling].least_noise
-        noise = np.maximum(or_else(np.sqrt(mean(inner**2)) / _CLIPPED_RMS, 1), least)
+        scale = SCALES[self.chosen.scaling]
+        # Sigmas know a long fault from noise, which the validation split alone cannot.
+        least, most = scale.least_noise, 1 if scale.is_in_sigmas else None
+        noise = or_else(np.sqrt(mean(inner**2)) / _CLIPPED_RMS, 1).clip(least, most)
         errors = np.where(usable, self.errors, np.nan)
         return noise, learn_thresholds(errors, least, self.chosen)
 

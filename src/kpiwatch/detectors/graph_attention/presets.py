@@ -111,8 +111,8 @@ def _nearest_domain(history: TimeGrid, kpis: int) -> str:
 
 
 def _sized(validation_periods: int, kpis: int, steps: int) -> dict[str, Any]:
-    """A network that its budget can train, on windows of which the validation span holds two."""
-    window = max(1, min(24, validation_periods // 2 - 1))
+    """A network that its budget can train, on windows of which the validation span holds three."""
+    window = max(1, min(24, validation_periods // 3 - 1))
     width = min(512, 16 * math.ceil((2 + math.sqrt(kpis) / 2) * (steps / DEFAULT_STEPS) ** 0.25))
     widths = dict.fromkeys(("gru_width", "forecast_width", "reconstruction_width"), width)
     return {"window": window, "kernel": min(4, window), **widths}
