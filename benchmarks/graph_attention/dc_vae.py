@@ -17,6 +17,7 @@ from kpiwatch.progress import no_progress
 
 WINDOW, CHANNELS, LATENT, BATCH = 128, 64, 4, 32
 DILATIONS = (1, 2, 4, 8, 16, 32, 64)
+_FULL_SIZE_STEPS = 5_000  # no fewer than the others' 150 epochs on TELCO
 _LEAST_DEVIATION = 0.02  # in the KPI's own; without it, constant KPIs take over the likelihood
 
 
@@ -81,7 +82,8 @@ class _Task:
 
 def dc_vae_errors(data: Splits, seed: int, steps: int | None) -> dict[str, Errors]:
     """Both ways of reading it: the error as it is, and in the model's own deviations."""
-    task, steps = _Task(data, seed), steps or DEFAULT_STEPS
+    task = _Task(data, seed)
+    steps = steps or (_FULL_SIZE_STEPS if data.preset == "paper-telco" else DEFAULT_STEPS)
     with seeded(seed):
         network = DcVae(len(data.panel.kpis))
     train(network, task, Schedule(steps, -(-steps // 15), 10, 2e-3, True, 1.0, seed), no_progress)

@@ -56,8 +56,8 @@ def _run(
 
 
 def _interval(overlaps: object) -> str:
-    """The mean over elements and seeds, with its 95% interval."""
-    values = np.ravel(overlaps)
+    """From [seed, element]. The 95% interval is over elements: one's seeds are not independent."""
+    values = mean(np.array(overlaps, ndmin=2), axis=0)
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return "-"

@@ -85,6 +85,25 @@ def test_an_element_never_trained_on_is_judged(network, saved, since, block_poin
     ]
 
 
+def test_with_since_a_newcomer_is_never_judged_from_later_data(network, saved):
+    later = network.frame().filter(pl.col("time") >= network.times[21 * 24])
+    result = kpiwatch.detect(later, model=saved, since=SINCE)
+    assert [each.element for each in result.not_judged] == [cell(5)]
+
+
+@pytest.mark.parametrize("age", [8, 14, 26])
+def test_a_young_element_raises_no_alarms_of_the_networks_making(age):
+    network = Network(4, 24)
+    network.absent[3, : 21 * 24 - age] = True
+
+    def scores(**settings):
+        result = kpiwatch.detect(network.frame(), since=SINCE, **settings)
+        return result.kpi_scores.filter(element=cell(3))
+
+    np.testing.assert_allclose(scores(**QUICK)["score"], scores()["score"], rtol=1e-4, atol=1e-4)
+    assert scores(preset="c-mtad-gat", training={"steps": 20})["flagged"].mean() < 0.02
+
+
 def test_a_newcomer_without_history_is_listed_as_not_judged(network, saved):
     result = kpiwatch.detect(
         network.frame().filter(pl.col("time") >= network.times[-24]), model=saved
@@ -109,6 +128,21 @@ def test_fine_tuning_changes_only_the_chosen_elements(network, saved):
     assert changed(saved, once) == [2, 5]
     assert changed(once, tuned(once, cell(0))) == [0]
     assert changed(saved, tuned(saved)) == list(range(6))
+
+
+def test_fine_tuning_takes_a_new_quantile_and_needs_the_same_elements(network, tmp_path):
+    network.elements().write_csv(table := tmp_path / "cells.csv")
+    given = {"training": {"steps": 5}, "elements": table}
+    model = kpiwatch.fit(network.frame(), preset="c-mtad-gat", **given)
+    laxer = kpiwatch.fit(network.frame(), model=model, graph_attention={"quantile": 0.9}, **given)
+    ratio = laxer.blocks[0].model.thresholds[..., 0] / model.blocks[0].model.thresholds[..., 0]
+    assert np.median(ratio) == pytest.approx(1 / 3, abs=0.05)
+    with pytest.raises(kpiwatch.InputError, match="by 'site', 'area'"):
+        kpiwatch.fit(network.frame(), model=model)
+
+
+def test_settings_for_a_network_do_not_pass_unremarked(network):
+    assert "has no network" in kpiwatch.detect(network.frame(), training={"steps": 9}).notes[-1]
 
 
 def test_under_a_papers_preset_flagged_is_its_own_decision(network):
@@ -147,6 +181,13 @@ def test_a_gap_does_not_end_in_an_alarm():
         ("detect", {"preset": "paper-telco"}, "600 periods to learn from"),
         ("detect", {"model": True, "detectors": ["seasonal"]}, "seasonal is asked for"),
         ("detect", {"model": True, "preset": "mtad-gat"}, "'gat' is asked for"),
+        ("detect", {"model": True, "graph_attention": {"quantile": 0.99}}, "0.99 is asked for"),
+        ("fit", QUICK | {"graph_attention": {"quantile": 0.99}}, "Add threshold"),
+        (
+            "fit",
+            QUICK | {"graph_attention": {"learning_rate": 1}, "training": {"steps": 2}},
+            "diverged",
+        ),
         ("fit", {"only": ["C001"]}, "Add --model"),
         ("fit", {"model": True, "only": ["C1"]}, "no element 'C1'"),
         ("tune", {"detectors": ["seasonal"]}, "no network"),
@@ -165,6 +206,9 @@ def test_a_model_with_damaged_weights_is_refused(saved, tmp_path):
     arrays = load_file(tmp_path / "shared.safetensors")
     save_file({n: np.nan * each for n, each in arrays.items()}, tmp_path / "shared.safetensors")
     with pytest.raises(kpiwatch.InputError, match="damaged weights"):
+        kpiwatch.load_model(tmp_path)
+    save_file({n: 2 * each for n, each in arrays.items()}, tmp_path / "shared.safetensors")
+    with pytest.raises(kpiwatch.InputError, match="belongs to another model"):
         kpiwatch.load_model(tmp_path)
     (tmp_path / "shared.safetensors").unlink()
     with pytest.raises(kpiwatch.InputError, match=r"shared\.safetensors is missing"):

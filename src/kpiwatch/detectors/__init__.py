@@ -25,11 +25,13 @@ DEFAULT_DETECTOR = "seasonal"
 
 
 def create_detector(
-    name: str, settings: Settings, shared: Shared | None = None
+    name: str, settings: Settings, shared: Shared | None = None, to_fine_tune: bool = False
 ) -> Detector[Any, Any]:
     _check_known(name)
     detector = DETECTORS[name](settings)
-    return detector.using(shared) if shared and isinstance(detector, Trainable) else detector
+    if shared and isinstance(detector, Trainable):
+        return detector.using(shared, to_fine_tune)
+    return detector
 
 
 def detector_asked_for(settings: Settings) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
-from kpiwatch.panel import Panel, PanelSource
+from kpiwatch.panel import Panel, PanelSource, TimeGrid
 from kpiwatch.panel.arrays import Floats, Rows
 from kpiwatch.progress import Progress, no_progress
 
@@ -26,6 +26,9 @@ class Needs:
     history_seconds: int = 0
     history_periods: int = 0  # of each series, to judge it at all
     skips_off_periods: bool = True  # they come marked as suspect, so that it does not learn them
+
+    def least_periods(self, grid: TimeGrid) -> int:
+        return max(self.history_periods, grid.periods_in(self.history_seconds))
 
 
 @dataclass(frozen=True)
@@ -123,8 +126,8 @@ class Trainable(Protocol):
     def search(self, history: PanelSource, directives: Directives, progress: Progress) -> Search:
         """What the user has set is not searched."""
 
-    def using(self, shared: Shared) -> Detector[Any, Any]:
-        """The same detector with this model."""
+    def using(self, shared: Shared, to_fine_tune: bool = False) -> Detector[Any, Any]:
+        """The same detector with this model. It refuses settings that could not take effect."""
 
     def notes(self) -> tuple[str, ...]:
         """What users should know of the model in use."""

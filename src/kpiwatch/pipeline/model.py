@@ -1,8 +1,10 @@
 """A fitted model, and its folder of JSON and safetensors files."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,7 @@ class Manifest(_Version):
     occurrences: tuple[Occurrence, ...]
     blocks: tuple[tuple[str, ...], ...]
     shared: dict[str, Any] | None = None  # describes what all elements share, if anything
+    digests: dict[str, str] = {}  # of the files as written: parts of two models must not be mixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +80,12 @@ class Model:
 
     def write(self, folder: Path) -> None:
         """Write into a folder that exists."""
-        (folder / _MANIFEST).write_text(self.manifest.model_dump_json(), encoding="utf-8")
         for number, block in enumerate(self.blocks):
             (folder / _block_file(number)).write_bytes(save(block.to_arrays()))
         if self.shared:
             (folder / _SHARED).write_bytes(save(dict(self.shared.arrays)))
+        manifest = self.manifest.model_copy(update={"digests": _digests(folder, self.manifest)})
+        (folder / _MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
     @cached_property
     def _place(self) -> dict[str, tuple[int, int]]:
@@ -108,6 +112,10 @@ def load_model(folder: str | Path) -> Model:
         detector = create_detector(manifest.detector, Settings(), shared)
         numbers = range(len(manifest.blocks))
         blocks = tuple(_load_block(folder, manifest, detector, number) for number in numbers)
+        found = _digests(folder, manifest)
+        for name, digest in manifest.digests.items():
+            if found.get(name) != digest:
+                raise InputError(folder, f"{name} was changed, or belongs to another model", _REFIT)
     except FileNotFoundError as error:
         missing = Path(error.filename or _MANIFEST).name
         raise InputError(folder, f"is no complete model: {missing} is missing", _REFIT) from None
@@ -126,6 +134,12 @@ def _load_block(
     if known.pool_state.recent.shape != shape:
         raise InputError(folder, f"{_block_file(number)} belongs to another model", _REFIT)
     return known
+
+
+def _digests(folder: Path, manifest: Manifest) -> dict[str, str]:
+    names = [*map(_block_file, range(len(manifest.blocks))), *[_SHARED] * bool(manifest.shared)]
+    digests = {name: sha256((folder / name).read_bytes()).hexdigest() for name in names}
+    return {_MANIFEST: sha256(json.dumps(manifest.shared).encode()).hexdigest()} | digests
 
 
 def _block_file(number: int) -> str:

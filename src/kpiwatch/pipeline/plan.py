@@ -42,6 +42,7 @@ class Plan:
     windows: pl.DataFrame
     learn_until: int = 0
     judge_from: int = 0
+    has_since: bool = False
     model: Model | None = None
     keeps_model: bool = False
     new_units: tuple[CollectionFault, ...] = ()
@@ -66,13 +67,12 @@ class Plan:
 
     @property
     def least_history(self) -> int:
-        needs = self.judge.detector.needs
-        return max(needs.history_periods, self.source.grid.periods_in(needs.history_seconds))
+        return self.judge.detector.needs.least_periods(self.source.grid)
 
     @property
     def takes_newcomers(self) -> bool:
         """They are learned from what precedes the judged periods, or else by looking back."""
-        history = self.judge_from or self.source.grid.periods
+        history = self.judge_from if self.has_since else self.source.grid.periods
         return self.shared is not None and history >= self.least_history
 
     @property
@@ -107,7 +107,7 @@ class Plan:
                 return Outcome(panel, history, history, known)
         elif self.model.knows(panel.element_names[0]):
             known = self._caught_up(self.model, panel)
-        elif self.judge_from:
+        elif self.has_since:
             _, known = self.judge.learn(panel.between(0, self.judge_from))
         else:
             return Outcome(panel, None, *self.judge.learn(panel))

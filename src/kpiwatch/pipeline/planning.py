@@ -37,6 +37,7 @@ def plan_detection(
         plan = replace(_new_plan(source, settings), learn_until=learn_until, judge_from=first)
         return _with_enough_history(plan, name, "--since")
     plan = replace(_plan_like(model, source, name, settings), judge_from=first, model=model)
+    plan = replace(plan, has_since=since is not None)
     if not plan.block_rows():
         cause = f"has none of the model's elements, such as {examples(model.elements)}"
         raise InputError(name, cause, _REFIT)
@@ -61,16 +62,22 @@ def plan_fit(
     if unknown := sorted(set(only) - set(source.elements["element"])):
         fix = "Use the names that `kpiwatch inspect` shows"
         raise InputError("--only", f"the data has no element {examples(unknown)}", fix)
-    plan = _plan_like(base, source, name, settings) if base else _new_plan(source, settings)
+    plan = (
+        _plan_like(base, source, name, settings, to_fine_tune=True)
+        if base
+        else _new_plan(source, settings)
+    )
     plan = replace(plan, learn_until=stop, keeps_model=True, fine_tunes_only=tuple(only))
     return _with_enough_history(plan, name, "--until")
 
 
-def _plan_like(model: Model, source: PanelSource, name: str, settings: Settings) -> Plan:
+def _plan_like(
+    model: Model, source: PanelSource, name: str, settings: Settings, to_fine_tune: bool = False
+) -> Plan:
     _check_model_fits(model, source, name, settings)
     targets = {kpi.name: kpi.target for kpi in source.kpis if kpi.target is not None}
     kpis = [replace(kpi, target=targets.get(kpi.name, kpi.target)) for kpi in model.manifest.kpis]
-    return _plan(source, settings, model.manifest.detector, kpis, model.shared)
+    return _plan(source, settings, model.manifest.detector, kpis, model.shared, to_fine_tune)
 
 
 def _new_plan(source: PanelSource, settings: Settings) -> Plan:
@@ -79,7 +86,7 @@ def _new_plan(source: PanelSource, settings: Settings) -> Plan:
     kpis = [
         replace(kpi, denominator=twins.get(kpi.denominator or "", kpi.denominator)) for kpi in kpis
     ]
-    return _plan(source, settings, detector_asked_for(settings) or DEFAULT_DETECTOR, kpis, None)
+    return _plan(source, settings, detector_asked_for(settings) or DEFAULT_DETECTOR, kpis)
 
 
 def _with_enough_history(plan: Plan, name: str, option: str) -> Plan:
@@ -101,7 +108,8 @@ def _plan(
     settings: Settings,
     detector: str,
     kpis: Sequence[Kpi],
-    shared: Shared | None,
+    shared: Shared | None = None,
+    to_fine_tune: bool = False,
 ) -> Plan:
     _check_accepted(source, settings)
     windows = NO_WINDOWS
@@ -109,7 +117,8 @@ def _plan(
         spans = read_spans(settings.maintenance, settings)
         windows = windows_by_element(spans, source.elements, settings.maintenance)
     directives = Directives(windows if windows.height else None, settings.accept)
-    judge = Judge(create_detector(detector, settings, shared), directives, settings.country)
+    created = create_detector(detector, settings, shared, to_fine_tune)
+    judge = Judge(created, directives, settings.country)
     return Plan(source, settings, detector, judge, tuple(kpis), windows, shared=shared)
 
 

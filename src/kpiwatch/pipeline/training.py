@@ -48,4 +48,8 @@ def trained(plan: Plan, progress: Progress) -> Plan:
 
 def training_notes(plan: Plan) -> tuple[str, ...]:
     detector = plan.judge.detector
-    return detector.notes() if isinstance(detector, Trainable) else ()
+    if isinstance(detector, Trainable):
+        return detector.notes()
+    if plan.settings.training.model_fields_set or plan.settings.graph_attention.model_fields_set:
+        return (f"{plan.detector} has no network, so settings for one were not used (--detector).",)
+    return ()

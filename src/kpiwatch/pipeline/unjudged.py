@@ -28,6 +28,8 @@ def not_judged(survey: Survey) -> Iterator[NotJudged]:
 
     needed = plan.judge.detector.needs.history_periods
     too_little = f"it has fewer than {needed} periods in service to learn from"
+    if plan.shared is not None:
+        too_little += ", or too few in a row to fill the network's window"
     judged_elements = account.was_judged.any(axis=1)
     for at in np.flatnonzero(~judged_elements):
         had = "" if plan.model else f" ({counted(account.history_periods[at], 'row')} of history)"

@@ -48,6 +48,7 @@ def test_elements_with_gaps_or_little_history_are_not_trained_on():
     network.absent[2, 100:140] = True  # a twelfth
     network.absent[3, :360] = True  # under two windows before the validation split
     network.absent[4, :200] = True  # young, and complete
+    network.kpi["users"][:] = np.nan
     lessons, _ = lessons_of(network.panel())
     assert (lessons.elements["element"].to_list(), lessons.ineligible) == (
         ["C000", "C002", "C004"],
@@ -115,7 +116,8 @@ def test_the_default_sizes_itself_and_yields_to_the_user():
 def test_the_papers_alarms_are_those_of_two_literal_passes():
     network = Network(1, 12)
     network.degrade(0, slice(270, 273))
-    panel, settings = network.panel(), Settings(preset="c-mtad-gat", training={"steps": 40})
+    settings = Settings(preset="c-mtad-gat", training={"steps": 40}, graph_attention={"window": 24})
+    panel = network.panel()
     detector = GraphAttention(settings)
     detector = detector.using(detector.train(panel.between(0, 260)))
     fit = detector.fit(panel.between(0, 260))

@@ -46,6 +46,11 @@ def test_constant_empty_and_short_series_get_finite_rising_levels(rule):
     assert (levels[2:, 0] > [0.5, 0.25]).all()
 
 
+def test_a_few_days_of_hourly_errors_get_a_tail_of_their_own():
+    errors = stats.uniform().rvs((200, 111), random_state=0)
+    assert np.median(thresholds(errors, "peaks")[:, 0]) == pytest.approx(1, abs=0.1)
+
+
 def test_priority_counts_the_levels_that_are_exceeded():
     errors = np.array([[[np.nan, 1, 1.5, 3.5, 99]]], np.float32)
     assert priority_of(errors, np.arange(1.0, 6)[None, None]).tolist() == [[[0, 0, 1, 3, 5]]]

@@ -93,7 +93,7 @@ def test_divergence_never_leaves_weights_that_are_not_finite(tmp_path):
     assert not list(tmp_path.iterdir())
     late = Line(breaks_at=25)
     training, weight = run(late)
-    assert training.steps == 20
+    assert (training.steps, training.diverged) == (20, True)
     assert weight in late.weights[1:3]
 
 

@@ -28,9 +28,13 @@ class Answers:
     informed: Mask  # whether the network had seen enough to answer
     chosen: GraphAttentionSettings
 
-    def calibration(self, learnable: Mask) -> tuple[Floats, Floats]:
-        """Each series' noise and thresholds, from the validation split: it was not trained on."""
+    def calibration(self, learnable: Mask, least_periods: int) -> tuple[Floats, Floats]:
+        """Each series' noise and thresholds, from the validation split: it was not trained on.
+
+        The noise is NaN for a series that the network has answered for too seldom to be trusted.
+        """
         usable = self.informed & learnable[:, None]
+        usable[usable.sum(axis=2) < least_periods] = False
         split = training_periods(usable.shape[2], self.chosen.validation_share)
         usable[usable[..., split:].sum(axis=2) >= _LEAST_VALIDATION_PERIODS, :split] = False
         misses = np.where(usable, np.abs(self.scaled.residual - self._centre), np.nan)
@@ -38,7 +42,7 @@ class Answers:
         scale = SCALES[self.chosen.scaling]
         # Sigmas know a long fault from noise, which the validation split alone cannot.
         least, most = scale.least_noise, 1 if scale.is_in_sigmas else None
-        noise = or_else(np.sqrt(mean(inner**2)) / _CLIPPED_RMS, 1).clip(least, most)
+        noise = (np.sqrt(mean(inner**2)) / _CLIPPED_RMS).clip(least, most)
         errors = np.where(usable, self.errors, np.nan)
         return noise, learn_thresholds(errors, least, self.chosen)
 
@@ -47,12 +51,12 @@ class Answers:
         scaled, usual_noise = self.scaled, model.noise[..., None]
         scale = SCALES[self.chosen.scaling]
         alone = np.float32(0 if scale.is_in_sigmas else np.nan)
-        centre = np.where(self.informed, self._centre, alone)
-        noise = np.where(self.informed, usual_noise, 1)
+        informed = self.informed & ~np.isnan(usual_noise)
+        centre, noise = np.where(informed, self._centre, alone), np.where(informed, usual_noise, 1)
         residual = (scaled.residual - centre) / noise
         priority = None
         if self.chosen.threshold != "calibrated":
-            errors = np.where(self.informed, self.errors, np.abs(residual) * usual_noise)
+            errors = np.where(informed, self.errors, np.abs(residual) * or_else(usual_noise, 1))
             priority = priority_of(errors, model.thresholds)
 
         def value_at(residual: Floats) -> Floats:

@@ -48,8 +48,9 @@ class GraphAttention:
     def notes(self) -> tuple[str, ...]:
         return self.fleet.description.notes()
 
-    def using(self, shared: Shared) -> "GraphAttention":
-        return GraphAttention(self._settings, Fleet.from_shared(shared, self._settings))
+    def using(self, shared: Shared, to_fine_tune: bool = False) -> "GraphAttention":
+        fleet = Fleet.from_shared(shared, self._settings, to_fine_tune)
+        return GraphAttention(self._settings, fleet)
 
     def train(
         self,
@@ -62,6 +63,7 @@ class GraphAttention:
         if fleet is None:
             chosen = choose_settings(settings, history.grid, len(history.kpis))
         else:
+            fleet.description.codebook.check_columns(history.elements)
             chosen = for_fine_tuning(self._chosen, settings)
         lessons = gather_lessons(history, only, directives, chosen, settings, progress)
         fleet = fleet or Fleet.untrained(lessons, chosen, settings.training)
@@ -91,7 +93,8 @@ class GraphAttention:
         nothing = np.full((elements, self._chosen.window, kpis), np.nan, np.float32)
         inputs = self._inputs(nothing, scaler.evidence, history, directives)
         answers = self._ask(network, static, inputs, scaler.evidence, history)
-        model = self.model_type(scaler.model, static, network, *answers.calibration(learnable))
+        calibration = answers.calibration(learnable, self.needs.least_periods(history.grid))
+        model = self.model_type(scaler.model, static, network, *calibration)
         return Fit(model, self._state(scaler.state, inputs, history), answers.evidence(model))
 
     def score(

@@ -5,7 +5,6 @@ from copy import deepcopy
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
 import torch
 from pydantic import BaseModel
 
@@ -13,13 +12,13 @@ from kpiwatch.detectors.contract import Shared
 from kpiwatch.detectors.graph_attention.lessons import Lessons
 from kpiwatch.detectors.graph_attention.metadata import CALENDAR_SIZES, Codebook, calendar_codes
 from kpiwatch.detectors.graph_attention.network import Architecture, Network
-from kpiwatch.detectors.graph_attention.presets import revised
+from kpiwatch.detectors.graph_attention.presets import OF_THRESHOLDS, OF_TRAINING, stated_settings
 from kpiwatch.detectors.graph_attention.training import WindowTask
 from kpiwatch.detectors.graph_attention.windows import Series
 from kpiwatch.detectors.neural.checkpoint import Checkpoint
 from kpiwatch.detectors.neural.hardware import choose_hardware
+from kpiwatch.detectors.neural.saving import arrays_of, load_weights, revised
 from kpiwatch.detectors.neural.trainer import Training, seeded, train
-from kpiwatch.errors import InputError
 from kpiwatch.ingest.account import counted
 from kpiwatch.progress import Progress
 from kpiwatch.settings import GraphAttentionSettings, Settings, TrainingSettings
@@ -43,6 +42,8 @@ class Description(BaseModel):
             f"{counted(self.training.steps, 'step')}. Its validation loss went from {first:.4g} "
             f"to {best:.4g}."
         ]
+        if self.training.diverged:
+            notes.append("Training then diverged, and was stopped. Set a lower learning_rate.")
         if self.ineligible:
             notes.append(
                 f"It was not trained on {counted(self.ineligible, 'element')} with too short a "
@@ -67,26 +68,17 @@ class Fleet:
         return cls(description, (_new_network(description, training),))
 
     @classmethod
-    def from_shared(cls, shared: Shared, settings: Settings) -> "Fleet":
+    def from_shared(cls, shared: Shared, settings: Settings, to_fine_tune: bool) -> "Fleet":
         description = Description.model_validate(shared.description)
-        description.settings = revised(description.settings, settings)
+        changeable = OF_TRAINING | OF_THRESHOLDS if to_fine_tune else OF_TRAINING
+        description.settings = revised(description.settings, stated_settings(settings), changeable)
         count = 1 + max(description.specialists.values(), default=0)
         networks = tuple(_new_network(description, settings.training) for _ in range(count))
-        for number, network in enumerate(networks):
-            for name, weight in network.state_dict().items():
-                saved = shared.arrays[f"{number}.{name}"]
-                if saved.shape != weight.shape or not np.isfinite(saved).all():
-                    raise InputError("--model", f"has damaged weights ({name})", "Fit it again")
-                weight.copy_(torch.tensor(saved))
+        load_weights(networks, shared.arrays)
         return cls(description, networks)
 
     def to_shared(self) -> Shared:
-        arrays = {
-            f"{number}.{name}": weight.cpu().numpy()
-            for number, network in enumerate(self.networks)
-            for name, weight in network.state_dict().items()
-        }
-        return Shared(self.description.model_dump(mode="json"), arrays)
+        return Shared(self.description.model_dump(mode="json"), arrays_of(self.networks))
 
     @property
     def device(self) -> torch.device:
@@ -111,8 +103,11 @@ class Fleet:
             arrays = (lessons.inputs, calendar, *static.to_arrays().values())
             recipe = f"{chosen!r} {task.schedule} {network.precision}"
             checkpoint = Checkpoint(folder, recipe, *arrays, *self.to_shared().arrays.values())
+        training = train(network, task, task.schedule, progress, checkpoint)
+        if not self.description.trained_on:
+            training.refuse_if_worse()
         facts = {
-            "training": train(network, task, task.schedule, progress, checkpoint),
+            "training": training,
             "trained_on": lessons.elements.height,
             "ineligible": lessons.ineligible,
         }

@@ -79,7 +79,10 @@ def gather_lessons(
             f"or has under {_least_periods(chosen):,} periods before or after "
             f"{history.grid.local_time(history.grid.edges[split]):%Y-%m-%d %H:%M}"
         )
-        fix = "Under [graph_attention], raise most_missing or shorten the window"
+        fix = (
+            "If the history ends in a gap, fit --until its start. Otherwise raise most_missing or "
+            "shorten the window, under [graph_attention]"
+        )
         raise InputError(_NAME, cause, fix)
     return Lessons(
         history.grid, pl.concat(elements), inputs[:kept], np.vstack(moments), seen - kept
@@ -114,8 +117,9 @@ def _is_eligible(inputs: Floats, split: int, chosen: GraphAttentionSettings) -> 
     in_service = np.maximum.accumulate(has_row, axis=1)
     in_service &= np.maximum.accumulate(has_row[:, ::-1], axis=1)[:, ::-1]
     shorter = np.minimum(in_service[:, :split].sum(axis=1), in_service[:, split:].sum(axis=1))
-    missing = (np.isnan(inputs) & in_service[..., None]).sum(axis=(1, 2))
-    allowed = chosen.most_missing * in_service.sum(axis=1) * inputs.shape[2]
+    reported = has_values(inputs, axis=1)  # a KPI that an element never has is no gap
+    missing = (np.isnan(inputs) & in_service[..., None] & reported[:, None]).sum(axis=(1, 2))
+    allowed = chosen.most_missing * in_service.sum(axis=1) * reported.sum(axis=1)
     return (shorter >= _least_periods(chosen)) & (missing <= allowed)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from kpiwatch.errors import InputError, examples
 from kpiwatch.panel import DAY, HOUR, Panel, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import HOLIDAY, local_calendar
@@ -57,6 +58,11 @@ class Codebook(BaseModel):
     @property
     def sizes(self) -> tuple[int, ...]:
         return tuple(2 + len(values) for values in self.categories.values())
+
+    def check_columns(self, elements: pl.DataFrame) -> None:
+        if missing := [n for n in (*self.categories, *self.numbers) if n not in elements.columns]:
+            cause = f"knows its elements by {examples(missing)}, which the data lacks"
+            raise InputError("--model", cause, "Give the --elements that it was fitted with")
 
     def encode(self, elements: pl.DataFrame, moments: Floats) -> Static:
         """An attribute that is unknown is 0, and one beyond the fleet's range is at its edge."""

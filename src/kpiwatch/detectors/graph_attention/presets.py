@@ -46,10 +46,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 # These only steer a training run, so they may differ from those that a saved model was made with.
-_OF_TRAINING = {
+OF_TRAINING = {
     *("most_missing", "stride", "batch", "epochs", "patience"),
     *("learning_rate", "reconstruction_weight", "kl_weight"),
 }
+OF_THRESHOLDS = {"threshold", "quantile"}  # fine-tuning learns those anew
 
 
 def stated_settings(settings: Settings) -> GraphAttentionSettings:
@@ -63,18 +64,11 @@ def choose_settings(settings: Settings, history: TimeGrid, kpis: int) -> GraphAt
     if settings.preset == "paper":
         settings = settings.model_copy(update={"preset": _nearest_domain(history, kpis)})
     stated, steps = stated_settings(settings), settings.training.steps or DEFAULT_STEPS
+    if stated.threshold == "calibrated" and "quantile" in stated.model_fields_set:
+        cause, fix = "quantile belongs to the paper's thresholds", 'Add threshold = "exponential"'
+        raise InputError("[graph_attention]", cause, fix)
     sized = _sized(int(stated.validation_share * history.periods), kpis, steps)
     return GraphAttentionSettings(**(sized | stated.model_dump(exclude_unset=True)))
-
-
-def revised(saved: GraphAttentionSettings, settings: Settings) -> GraphAttentionSettings:
-    """A saved model's settings, with those stated anew that can still take effect."""
-    stated = stated_settings(settings).model_dump(exclude_unset=True)
-    for name in sorted(stated.keys() - _OF_TRAINING):
-        if stated[name] != getattr(saved, name):
-            cause = f"has {name} = {getattr(saved, name)!r}, and {stated[name]!r} is asked for"
-            raise InputError("--model", cause, "Leave out the setting or preset, or fit anew")
-    return saved.model_copy(update=stated)
 
 
 def for_fine_tuning(saved: GraphAttentionSettings, settings: Settings) -> GraphAttentionSettings:

@@ -10,11 +10,11 @@ from scipy import special
 
 from kpiwatch.detectors.graph_attention.gamma import Gamma
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import mean, quantile, ratio
+from kpiwatch.panel.statistics import mean, ratio
 from kpiwatch.settings import GraphAttentionSettings
 
 LEVELS = 5
-_PEAKS_ABOVE = 0.98  # the quantile at which a tail begins, as in SPOT
+_ONE_PEAK_IN = 50  # as in SPOT; more of a short series, up to a quarter
 _LEAST_PEAKS = 10
 
 
@@ -58,14 +58,15 @@ def _peaks(errors: Floats, tails: Floats) -> Floats:
 
     A series with too few peaks, or whose tail begins above the alarm, gets an exponential's.
     """
-    begins = quantile(errors, _PEAKS_ABOVE)[..., None]
-    most = int((1 - _PEAKS_ABOVE) * errors.shape[-1]) + 1
-    excess = -np.sort(np.where(errors > begins, begins - errors, np.nan))[..., :most]
-    peaks = (~np.isnan(excess)).sum(axis=-1, keepdims=True)
+    count = (~np.isnan(errors)).sum(axis=-1, keepdims=True)
+    peaks = np.minimum(np.maximum(count // _ONE_PEAK_IN, 2 * _LEAST_PEAKS), count // 4)
+    largest = -np.sort(-errors)[..., : peaks.max() + 1]
+    begins = np.take_along_axis(largest, peaks, axis=-1)
+    excess = np.where(np.arange(largest.shape[-1]) < peaks, largest - begins, np.nan)
     share_larger = ratio(np.arange(excess.shape[-1]) + 0.35, peaks)
     first, second = mean(excess)[..., None], mean(excess * share_larger)[..., None]
     shape = np.clip(2 - ratio(first, first - 2 * second), -1, 0.9)
-    rarity = ratio(peaks, (~np.isnan(errors)).sum(axis=-1, keepdims=True)) / tails
+    rarity = ratio(peaks, count) / tails
     thresholds = begins + first * (1 - shape) * special.boxcox(rarity, shape)
-    usable = (peaks >= _LEAST_PEAKS) & (rarity[..., :1] >= 1)
+    usable = (peaks >= _LEAST_PEAKS) & (rarity[..., :1] >= 1) & (first > 0)
     return np.where(usable, thresholds, _exponential(errors, tails))

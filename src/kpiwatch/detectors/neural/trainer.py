@@ -20,6 +20,7 @@ from kpiwatch.progress import Progress
 
 Network = TypeVar("Network", bound=nn.Module, contravariant=True)
 Validation = Mapping[str, float]  # "loss", and any parts of it
+_CLEARLY_WORSE = 0.02
 
 
 class Task(Protocol, Generic[Network]):
@@ -55,10 +56,18 @@ class Training:
 
     steps: int
     validations: tuple[dict[str, float], ...]
+    diverged: bool = False  # after those rounds
 
     @property
     def best(self) -> dict[str, float]:
         return min(self.validations, key=lambda validation: validation["loss"])
+
+    def refuse_if_worse(self) -> None:
+        """For a start from random weights, which must never pass for a trained network."""
+        first, *later = (validation["loss"] for validation in self.validations)
+        if min(later) > first + _CLEARLY_WORSE * abs(first):
+            cause = f"diverged: the validation loss rose from {first:.4g} to {min(later):.4g}"
+            raise DivergenceError("training", cause, "Set a lower learning_rate")
 
 
 def train(
@@ -73,6 +82,7 @@ def train(
     standing = checkpoint.restore(network, optimiser) if checkpoint else None
     standing = standing or Standing(0, [_validate(network, task)], _copy_weights(network))
     progress("Training", standing.step, schedule.steps)
+    diverged = False
     while standing.step < schedule.steps and standing.rounds_since_best < schedule.patience:
         stop = min(standing.step + schedule.steps_per_round, schedule.steps)
         with seeded(schedule.seed, stop):
@@ -84,7 +94,8 @@ def train(
         validation = _validate(network, task)
         if not (math.isfinite(validation["loss"]) and _is_finite(network)):
             if len(standing.validations) > 1:
-                break  # the best of the earlier rounds stands
+                diverged = True  # the best of the earlier rounds stands
+                break
             cause = "diverged: the network's weights or its loss are no longer finite"
             raise DivergenceError("training", cause, "Set a lower learning_rate")
         standing.step = stop
@@ -96,7 +107,7 @@ def train(
     network.load_state_dict(standing.best_weights)
     network.eval()
     progress("Training", schedule.steps, schedule.steps)
-    return Training(standing.step, tuple(standing.validations))
+    return Training(standing.step, tuple(standing.validations), diverged)
 
 
 def adam(network: nn.Module, learning_rate: float) -> torch.optim.Adam:
