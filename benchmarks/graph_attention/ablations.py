@@ -81,10 +81,11 @@ def _figure_3(totals: dict[str, np.ndarray], path: Path) -> None:
             axes.errorbar(values.mean(axis=1), places, xerr=reach, fmt="o", capsize=3)
             for place, (x, text) in enumerate(zip(values.mean(axis=1) + reach, stars, strict=True)):
                 axes.annotate(text, (x, place), (4, -5), textcoords="offset points")
-            axes.margins(x=0.1)
+            axes.margins(x=0.15)
+            axes.locator_params(axis="x", nbins=4)
         leaders.set_yticks(places, np.array(list(VARIANTS))[order])
         leaders.invert_yaxis()
         leaders.set(title=name, xlabel="Validation loss: mean and 95% interval")
         forest.axvline(0, color="grey")
-        forest.set(xlabel="Paired gap to the best (* p < 0.05, ** 0.01, *** 0.001, **** 0.0001)")
+        forest.set(xlabel="Paired gap to the best\n(* p < 0.05, ** 0.01, *** 0.001, **** 0.0001)")
     figure.savefig(path, metadata={"Date": None})

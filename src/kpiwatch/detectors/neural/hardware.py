@@ -1,5 +1,7 @@
 """Where a network runs, and in what precision."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +10,7 @@ from kpiwatch.errors import InputError
 from kpiwatch.settings import TrainingSettings
 
 _LEAST_WIDTH_FOR_MIXED = 256  # narrower layers wait on their gates, not on their products
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,8 @@ def has_native_bfloat16(device: torch.device) -> bool:
 
 
 def _keep_freed_memory() -> None:
-    """glibc keeps twice the largest block yet freed, up to 32 MiB, and returns all else at once.
-
-    Without this, a small network spends a fifth of each step on getting the same memory back.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    """glibc returns it at once, and a step then spends up to a fifth on getting it back."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
