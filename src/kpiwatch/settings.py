@@ -175,6 +175,38 @@ class GraphAttentionSettings(Section):
     quantile: float = Field(default=0.999, ge=0.9, lt=1)
 
 
+class NeighboursSettings(Section):
+    """The `neighbours` detector. What is left out comes from the preset, or from the data."""
+
+    kpis: tuple[str, ...] = ()
+    file: Path | None = None
+    count: int = Field(default=32, ge=1, le=1_000)
+    context: int = Field(default=168, ge=2, le=10_080)
+    horizon: int = Field(default=24, ge=1, le=1_440)
+    stride: int = Field(default=12, ge=1, le=1_440)
+    scaling: Literal["seasonal", "log"] = "seasonal"
+
+    scaler_width: int = Field(default=16, ge=1, le=1_024)
+    embedding_width: int = Field(default=16, ge=1, le=1_024)
+    embedding: int = Field(default=6, ge=1, le=64)
+    auto_scaler: bool = True
+    readout: Literal["linear", "network"] = "linear"
+    self_calibrating: bool = True
+
+    batch: int = Field(default=256, ge=1, le=4_096)
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    learning_rate: float = Field(default=5e-3, gt=0, le=1)
+    training_days: float | None = Field(default=None, gt=0)
+    validation_share: float = Field(default=0.1, gt=0, lt=0.5)
+    test_share: float = Field(default=0.0, ge=0, lt=0.5)
+
+    least_entropy: float = Field(default=0.7, ge=0)
+    error_percentile: int = Field(default=90, ge=1, le=100)
+    most_error: float | None = Field(default=None, gt=0)
+    merge: Literal["mean", "worst"] = "mean"
+    threshold: float | None = Field(default=None, gt=0)
+
+
 Preset = Literal[
     "default",
     "paper",
@@ -184,6 +216,7 @@ Preset = Literal[
     "c-mtad-gat",
     "mtad-gat",
     "beta-mtad-gat",
+    "c-anemon",
 ]
 
 
@@ -209,6 +242,7 @@ class Settings(Section):
     kpis: dict[str, KpiSettings] = {}
     seasonal: SeasonalSettings = SeasonalSettings()
     graph_attention: GraphAttentionSettings = GraphAttentionSettings()
+    neighbours: NeighboursSettings = NeighboursSettings()
     training: TrainingSettings = TrainingSettings()
     accept: tuple[AcceptedBaseline, ...] = ()
 
@@ -263,8 +297,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
-    training = values.get("training")
-    for table, key in ((values, "elements"), (values, "maintenance"), (training, "checkpoints")):
+    nested = (values.get("training"), "checkpoints"), (values.get("neighbours"), "file")
+    for table, key in ((values, "elements"), (values, "maintenance"), *nested):
         if isinstance(table, dict) and isinstance(table.get(key), str):
             table[key] = path.parent / table[key]
     return values

@@ -28,7 +28,7 @@ Country = Annotated[
 ]
 Detectors = Annotated[
     tuple[str, ...] | None,
-    Parameter(name="--detector", metavar="NAME", help="seasonal or graph-attention."),
+    Parameter(name="--detector", metavar="NAME", help="seasonal, graph-attention or neighbours."),
 ]
 Preset = Annotated[
     str | None, Parameter(metavar="NAME", help="A named set of the detectors' settings.")

@@ -17,11 +17,19 @@ def _graph_attention(settings: Settings) -> Detector[Any, Any]:
     return GraphAttention(settings)
 
 
+def _neighbours(settings: Settings) -> Detector[Any, Any]:
+    from kpiwatch.detectors.neighbours import Neighbours
+
+    return Neighbours(settings)
+
+
 DETECTORS: dict[str, Callable[[Settings], Detector[Any, Any]]] = {
     "seasonal": Seasonal,
     "graph-attention": _graph_attention,
+    "neighbours": _neighbours,
 }
 DEFAULT_DETECTOR = "seasonal"
+_PRESET_OWNERS = {"paper": ["graph-attention", "neighbours"], "c-anemon": ["neighbours"]}
 
 
 def create_detector(
@@ -43,12 +51,13 @@ def detector_asked_for(settings: Settings) -> str | None:
         raise InputError("--detector", "a run uses one detector", "Run them one at a time")
     if settings.preset == "default":
         return names[0] if names else None
-    if names not in ([], ["graph-attention"]):
-        cause = f"{names[0]} has no preset {settings.preset!r}"
-        raise InputError("--preset", cause, "Leave it out, or use --detector graph-attention")
-    if settings.preset == "paper" and not names:
+    owners = _PRESET_OWNERS.get(settings.preset, ["graph-attention"])
+    if names and names[0] not in owners:
+        fix = f"Leave it out, or use --detector {' or '.join(owners)}"
+        raise InputError("--preset", f"{names[0]} has no preset {settings.preset!r}", fix)
+    if len(owners) > 1 and not names:
         raise InputError("--preset", "'paper' does not say which paper", "Add a --detector")
-    return "graph-attention"
+    return (names or owners)[0]
 
 
 def _check_known(name: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.evaluation.measures import Mask
-from kpiwatch.incidents.runs import find_runs
+from kpiwatch.panel.runs import find_runs
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError, examples
 from kpiwatch.evaluation.measures import Mask
 from kpiwatch.evaluation.scores import ScoreTable
-from kpiwatch.incidents.runs import Runs, paint
+from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.ingest import Data, headings, read_labels
 from kpiwatch.panel import TimeGrid
 from kpiwatch.settings import Settings

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from kpiwatch.incidents.runs import spans_of
+from kpiwatch.panel.runs import spans_of
 from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.incidents.tally import Tally
 from kpiwatch.panel import Kpi, TimeGrid

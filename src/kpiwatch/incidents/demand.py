@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.incidents.runs import Runs, paint
+from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
 from kpiwatch.incidents.topology import UNKNOWN, Topology

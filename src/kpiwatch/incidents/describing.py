@@ -14,7 +14,7 @@ from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
 from kpiwatch.incidents.records import Impact, Incident, Kind, Severity
-from kpiwatch.incidents.runs import count_covering
+from kpiwatch.panel.runs import count_covering
 from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
 from kpiwatch.incidents.severity import Harm, grade
 from kpiwatch.incidents.stretches import Stretches

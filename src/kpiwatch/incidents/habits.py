@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.incidents.runs import Runs, count_covering, find_runs, run_lengths
+from kpiwatch.panel.runs import Runs, count_covering, find_runs, run_lengths
 from kpiwatch.incidents.symptoms import columns_with, traffic_columns
 from kpiwatch.panel import DAY, HOUR, Panel, Status
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows

@@ -34,8 +34,12 @@ def list_incidents(
     calendar: Calendar,
     windows: pl.DataFrame,
     new_units: Sequence[CollectionFault] = (),
+    knows_demand: bool = False,
 ) -> list[Placed]:
-    """Every incident, the most important first."""
+    """Every incident, the most important first.
+
+    A detector that `knows_demand` has allowed for users who moved, so nothing is excused twice.
+    """
     grid, topology = findings.grid, findings.topology
     faults = [
         *find_gaps(findings.tally),
@@ -45,6 +49,8 @@ def list_incidents(
     everything = findings.stretches()
     stretches = _not_due_to(faults, everything, grid.periods)
     movements = find_movements(stretches, topology, findings.kpis, grid, calendar)
+    if knows_demand:
+        movements.moved[:] = False
     episodes = find_episodes(stretches, thresholds, movements, grid)
 
     describer, maintenance = Describer(findings, stretches, episodes), Maintenance(windows, grid)

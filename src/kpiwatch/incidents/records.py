@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from kpiwatch.detectors.context import Context
+
 
 class Kind(StrEnum):
     OUTAGE = "outage"
@@ -73,6 +75,7 @@ class Incident:
     maintenance: bool
     impact: Impact
     evidence: tuple[KpiEvidence, ...]
+    context: Context | None = None
 
 
 class Problem(StrEnum):

@@ -8,6 +8,7 @@ the rows into runs sorted by element. Only then, with every time and name seen, 
 from kpiwatch.ingest.account import Account
 from kpiwatch.ingest.dataset import Dataset
 from kpiwatch.ingest.label_tables import LabelTables, read_labels
+from kpiwatch.ingest.neighbour_list import read_neighbours
 from kpiwatch.ingest.reader import read
 from kpiwatch.ingest.sources import Data
 from kpiwatch.ingest.spans import read_spans
@@ -21,5 +22,6 @@ __all__ = [
     "parse_time",
     "read",
     "read_labels",
+    "read_neighbours",
     "read_spans",
 ]

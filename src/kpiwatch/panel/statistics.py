@@ -1,6 +1,7 @@
 """Statistics that skip NaN, and give NaN without a warning where there is nothing else."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,10 +22,14 @@ def compiled(function: Function) -> Function:
 
 def quantile(values: Floats, level: float, axis: int = -1) -> Floats:
     """Like `np.nanquantile`, which is some fifty times slower over many short rows."""
+    return quantiles(values, [level], axis)[0]
+
+
+def quantiles(values: Floats, levels: Sequence[float], axis: int = -1) -> list[Floats]:
     ordered = _sorted_rows(values, axis)
-    if ordered.shape[-1] == 0:
-        return np.full(ordered.shape[:-1], np.nan, np.float32)
-    return _interpolate(ordered.reshape(-1, ordered.shape[-1]), level).reshape(ordered.shape[:-1])
+    *shape, length = ordered.shape
+    rows = ordered.reshape(math.prod(shape), length)
+    return [_interpolate(rows, level).reshape(shape) for level in levels]
 
 
 def median(values: Floats, axis: int = -1) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from kpiwatch.incidents.symptoms import main_traffic_column
 from kpiwatch.panel import BLOCK_POINTS, DAY, Panel
 from kpiwatch.panel.arrays import Floats, Indices
 from kpiwatch.panel.statistics import ratio
+from kpiwatch.pipeline.company import explainer_of
 from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Chart
@@ -20,6 +21,7 @@ BAND_SIGMAS = 3.0
 _MOST_INCIDENTS = 300
 _KPIS_OF_THE_WORST = 3
 _FURTHER_ELEMENTS = 2
+_STAND_INS = 5
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,14 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
     charts: dict[str, tuple[Chart, ...]] = {}
     for want, chart in sorted(drawn, key=lambda pair: pair[0].place):
         charts[want.incident] = (*charts.get(want.incident, ()), chart)
+    if explainer := explainer_of(plan):
+        for placed in incidents[:_MOST_INCIDENTS]:
+            if context := placed.incident.context:
+                first, *others = charts[placed.incident.id]
+                lines = explainer.stand_ins(context, _around(placed, plan))
+                names = (each.element for each in context.neighbours[:_STAND_INS])
+                first = replace(first, stand_ins=tuple(zip(names, lines, strict=False)))
+                charts[placed.incident.id] = (first, *others)
     return charts
 
 

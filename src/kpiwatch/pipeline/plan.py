@@ -1,6 +1,6 @@
 """What a run learns from and what it judges, and how one block of elements goes through it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -10,7 +10,7 @@ from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.habits import HabitState
 from kpiwatch.incidents.pooling import PoolState
 from kpiwatch.panel import BLOCK_POINTS, Kpi, Panel, PanelSource, TimeGrid
-from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel.arrays import Indices, Rows
 from kpiwatch.pipeline.judge import Judge, Judgement, Knowledge
 from kpiwatch.pipeline.model import Model
 from kpiwatch.settings import Settings
@@ -24,6 +24,8 @@ class Outcome:
     history: Judgement | None
     judged: Judgement
     known: Knowledge
+    spans: Sequence[Judgement]  # all that was judged on the way, in order
+    saved_state: Rows | None = None  # from which that began
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,10 @@ class Plan:
         return self.source.grid.between(
             self.judge_from, self.learn_until if self.looks_back else self.source.grid.periods
         )
+
+    @property
+    def judged_periods(self) -> slice:
+        return slice(self.judge_from, self.judge_from + self.grid.periods)
 
     @property
     def looks_back(self) -> bool:
@@ -100,27 +106,31 @@ class Plan:
         return outcome
 
     def _run(self, rows: Indices) -> Outcome:
-        panel, history = self.panel_of(rows), None
+        panel = self.panel_of(rows)
+        history = earlier = saved = None
         if self.model is None:
             history, known = self.judge.learn(panel.between(0, self.learn_until))
             if self.looks_back:
-                return Outcome(panel, history, history, known)
+                return Outcome(panel, history, history, known, [history])
         elif self.model.knows(panel.element_names[0]):
-            known = self._caught_up(self.model, panel)
+            saved = self.model.knowledge_of(panel.element_names)
+            earlier, known = self._caught_up(saved, self.model.manifest.history.end, panel)
         elif self.has_since:
-            _, known = self.judge.learn(panel.between(0, self.judge_from))
+            earlier, known = self.judge.learn(panel.between(0, self.judge_from))
         else:
-            return Outcome(panel, None, *self.judge.learn(panel))
+            judged, known = self.judge.learn(panel)
+            return Outcome(panel, None, judged, known, [judged])
         judged, known = self.judge.judge(known, panel.between(self.judge_from, panel.grid.periods))
-        return Outcome(panel, history, judged, known)
+        spans = [each for each in (history, earlier, judged) if each]
+        return Outcome(panel, history, judged, known, spans, saved.state if saved else None)
 
-    def _caught_up(self, model: Model, panel: Panel) -> Knowledge:
+    def _caught_up(
+        self, known: Knowledge, end: int, panel: Panel
+    ) -> tuple[Judgement | None, Knowledge]:
         """The saved state, carried through any data that comes before the judged periods."""
-        known = model.knowledge_of(panel.element_names)
-        end = model.manifest.history.end
         if self.grid.start < end:  # judged over again, so what had just happened does not apply
             elements, _, kpis = panel.values.shape
-            return replace(
+            return None, replace(
                 known,
                 habit_state=HabitState.new(elements),
                 pool_state=PoolState.new(elements, kpis),
@@ -128,8 +138,8 @@ class Plan:
             )
         first = panel.grid.periods_before(end)
         if first == self.judge_from:
-            return known
-        return self.judge.judge(known, panel.between(first, self.judge_from))[1]
+            return None, known
+        return self.judge.judge(known, panel.between(first, self.judge_from))
 
     def _in_one_unit(self, panel: Panel) -> Panel:
         """A run keeps a KPI's old unit. A model takes the new one, which later data will have."""

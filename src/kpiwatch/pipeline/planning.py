@@ -10,6 +10,7 @@ from kpiwatch.detectors import (
     create_detector,
     detector_asked_for,
 )
+from kpiwatch.detectors.context import Contextual
 from kpiwatch.errors import InputError, examples
 from kpiwatch.incidents.maintenance import NO_WINDOWS, windows_by_element
 from kpiwatch.incidents.sentences import duration
@@ -118,6 +119,8 @@ def _plan(
         windows = windows_by_element(spans, source.elements, settings.maintenance)
     directives = Directives(windows if windows.height else None, settings.accept)
     created = create_detector(detector, settings, shared, to_fine_tune)
+    if isinstance(created, Contextual) and shared is None:
+        kpis = created.choose_kpis(kpis)
     judge = Judge(created, directives, settings.country)
     return Plan(source, settings, detector, judge, tuple(kpis), windows, shared=shared)
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kpiwatch.detectors.context import Distribution
 from kpiwatch.incidents.priority import Timeline
 from kpiwatch.incidents.records import ChronicProblem, Incident
 from kpiwatch.panel import Kpi, TimeGrid
@@ -23,6 +24,7 @@ class Chart:
     expected: NDArray[np.float32]
     low: NDArray[np.float32]
     high: NDArray[np.float32]
+    stand_ins: tuple[tuple[str, NDArray[np.float32]], ...] = ()  # what single neighbours expected
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Result:
     charts: dict[str, tuple[Chart, ...]] = field(repr=False)
     scan_scores: Callable[[], pl.LazyFrame] = field(repr=False)
     scan_kpi_scores: Callable[[], pl.LazyFrame] = field(repr=False)
+    distributions: tuple[Distribution, ...] = field(default=(), repr=False)
+    anomalous_periods: pl.DataFrame | None = field(default=None, repr=False)
 
     @property
     def priority(self) -> NDArray[np.int64]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from kpiwatch.detectors.context import Discarded
 from kpiwatch.incidents.chronic import find_chronic
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.describing import Placed
@@ -14,6 +15,7 @@ from kpiwatch.incidents.sensitivity import FleetNoise, measure_noise
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.pipeline.charts import draw_charts
+from kpiwatch.pipeline.company import explainer_of, with_contexts
 from kpiwatch.pipeline.model import Manifest, Model
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Result
@@ -56,12 +58,15 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
         noise, past = _lessons(plan, surveyed.history)
     listed = _incidents(plan, findings, noise, plan.new_units)
     incidents, offenders = fold_repeats(listed, past, findings.topology.names, plan.grid)
+    incidents = with_contexts(plan, incidents)
+    explainer, periods = explainer_of(plan), plan.judged_periods
+    discarded = explainer.discarded(periods) if explainer else Discarded((), ())
     charts = draw_charts(plan, incidents)
     progress("Grouping", 1, 1)
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
         chronic=_chronic_list(surveyed, offenders),
-        not_judged=tuple(not_judged(surveyed)),
+        not_judged=tuple(not_judged(surveyed, discarded)),
         notes=(*notes, *training_notes(plan)),
         grid=plan.grid,
         elements=plan.source.elements,
@@ -71,6 +76,8 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
         groups=findings.timeline,
         maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
         charts=charts,
+        distributions=discarded.distributions,
+        anomalous_periods=explainer.anomalous_periods(periods) if explainer else None,
         scan_scores=partial(scan_scores, findings, incidents),
         scan_kpi_scores=partial(scan_kpi_scores, plan),
     )
@@ -92,7 +99,8 @@ def _incidents(
 ) -> list[Placed]:
     thresholds = noise.thresholds(plan.settings.false_incidents_per_day)
     calendar = local_calendar(findings.grid, plan.settings.country)
-    return list_incidents(findings, thresholds, calendar, plan.windows, new_units)
+    knows_demand = plan.judge.detector.needs.neighbours > 0
+    return list_incidents(findings, thresholds, calendar, plan.windows, new_units, knows_demand)
 
 
 def _chronic_list(surveyed: Survey, offenders: list[ChronicProblem]) -> tuple[ChronicProblem, ...]:

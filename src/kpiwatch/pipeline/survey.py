@@ -12,6 +12,7 @@ from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.arrays import Indices, Mask, Rows
 from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.panel.statistics import has_values
+from kpiwatch.pipeline.company import accompanied
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
@@ -41,14 +42,15 @@ class Survey:
 
 def survey(plan: Plan, progress: Progress) -> Survey:
     """A KPI that changed its unit is converted, and the data replayed."""
-    first = _survey(trained(plan, progress), progress)
+    first = _survey(plan, progress)
     if new_units := find_new_units(first.findings.tally, plan.kpis, plan.grid):
         del first
-        return _survey(trained(replace(plan, new_units=tuple(new_units)), progress), progress)
+        return _survey(replace(plan, new_units=tuple(new_units)), progress)
     return first
 
 
 def _survey(plan: Plan, progress: Progress) -> Survey:
+    plan = accompanied(trained(plan, progress), progress)
     topology = Topology(plan.source.elements)
     findings = Findings(topology, plan.grid, plan.kpis)
     history = findings if plan.looks_back else None

@@ -50,6 +50,7 @@ def training_notes(plan: Plan) -> tuple[str, ...]:
     detector = plan.judge.detector
     if isinstance(detector, Trainable):
         return detector.notes()
-    if plan.settings.training.model_fields_set or plan.settings.graph_attention.model_fields_set:
+    sections = plan.settings.training, plan.settings.graph_attention, plan.settings.neighbours
+    if any(each.model_fields_set for each in sections):
         return (f"{plan.detector} has no network, so settings for one were not used (--detector).",)
     return ()

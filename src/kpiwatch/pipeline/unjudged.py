@@ -4,28 +4,40 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kpiwatch.detectors.context import Discarded
 from kpiwatch.ingest.account import counted
 from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.pipeline.survey import Survey
 
 _NEW = "it is not in the model; fit again to include it"
+_NOT_CHOSEN = "this detector judges only load, and only the `kpis` under [neighbours]"
 _GONE = "it is in the model, but not in the data"
 
 
-def not_judged(survey: Survey) -> Iterator[NotJudged]:
-    plan, account, names = survey.plan, survey.account, survey.findings.topology.names
+def not_judged(survey: Survey, discarded: Discarded) -> Iterator[NotJudged]:
+    plan, names = survey.plan, survey.findings.topology.names
     in_data = {kpi.name for kpi in plan.source.kpis}
     in_plan = {kpi.name for kpi in plan.kpis}
     for kpi in plan.source.kpis:
         if kpi.name not in in_plan:
             twin = f"it has the same values as {kpi.duplicate_of}, and is counted once"
-            yield NotJudged(None, kpi.name, twin if kpi.duplicate_of else _NEW)
+            other = _NOT_CHOSEN if plan.judge.detector.needs.neighbours else _NEW
+            yield NotJudged(None, kpi.name, twin if kpi.duplicate_of else other)
     if plan.model is not None:
         new = [] if plan.takes_newcomers else [name for name in names if not plan.model.knows(name)]
         yield from (NotJudged(name, None, _NEW) for name in new)
         gone = sorted(set(plan.model.elements) - set(names))
         yield from (NotJudged(name, None, _GONE) for name in gone)
 
+    yield from (NotJudged(*entry) for entry in discarded.entries)
+    explained = {element for element, _, _ in discarded.entries}
+    for entry in _never_judged(survey, in_data):
+        if entry.element not in explained:
+            yield entry
+
+
+def _never_judged(survey: Survey, in_data: set[str]) -> Iterator[NotJudged]:
+    plan, account, names = survey.plan, survey.account, survey.findings.topology.names
     needed = plan.judge.detector.needs.history_periods
     too_little = f"it has fewer than {needed} periods in service to learn from"
     if plan.shared is not None:

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 import torch
 
+from kpiwatch.detectors.carried import LastWindow
 from kpiwatch.detectors.directives import NO_DIRECTIVES
 from kpiwatch.detectors.graph_attention import GraphAttention
 from kpiwatch.detectors.graph_attention.lessons import gather_lessons
 from kpiwatch.detectors.graph_attention.metadata import UNSEEN, Codebook, calendar_codes
 from kpiwatch.detectors.graph_attention.network import Windows
 from kpiwatch.detectors.graph_attention.presets import choose_settings
-from kpiwatch.detectors.graph_attention.records import LastWindow
 from kpiwatch.detectors.graph_attention.scaling import MinMax
 from kpiwatch.errors import InputError
 from kpiwatch.panel import TimeGrid

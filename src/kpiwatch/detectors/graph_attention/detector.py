@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kpiwatch.detectors.carried import LastWindow, holding
 from kpiwatch.detectors.contract import Evidence, Fit, Search, Shared
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.detectors.graph_attention.answers import Answers, is_informed
@@ -16,7 +17,7 @@ from kpiwatch.detectors.graph_attention.presets import (
     search_ranges,
     stated_settings,
 )
-from kpiwatch.detectors.graph_attention.records import ElementModel, LastWindow, holding
+from kpiwatch.detectors.graph_attention.records import ElementModel
 from kpiwatch.detectors.graph_attention.scaling import create_scaler, network_inputs
 from kpiwatch.detectors.graph_attention.windows import Series, expect
 from kpiwatch.panel import Panel, PanelSource, Status

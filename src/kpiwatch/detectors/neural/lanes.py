@@ -114,6 +114,20 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.void(array, index, lanes), generate) if array.layout == "C" else None
 
 
+@_intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, as a number."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        value = arguments[0]
+        for half in (8, 4, 2, 1):
+            other = _WORDS([lane ^ half for lane in range(WIDTH)])
+            value = builder.fadd(value, builder.shuffle_vector(value, value, other))
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return types.float32(lanes), generate
+
+
 def _locate(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> tuple[Any, Any]:
     """The address of an item, and which of the lanes from there on lie inside its row."""
     array = context.make_array(kind)(context, builder, array)

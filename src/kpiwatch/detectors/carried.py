@@ -1,0 +1,34 @@
+"""The state of a detector that reads windows of scaled values."""
+
+from dataclasses import dataclass, make_dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiwatch.panel import TimeGrid
+from kpiwatch.panel.arrays import Floats, Rows
+
+Record = TypeVar("Record", bound=Rows)
+
+
+@dataclass(frozen=True, eq=False)
+class LastWindow(Rows):
+    scaler: Rows
+    inputs: Floats  # [element, time, kpi]
+    end: NDArray[np.int64]  # the instant at which they end
+
+    def before(self, grid: TimeGrid) -> Floats:
+        """The window that ends where this grid starts. Periods that it did not see are missing."""
+        length = self.inputs.shape[1]
+        skipped = np.rint((grid.start - self.end) / grid.step_seconds).astype(np.intp)[:, None]
+        places = (skipped + np.arange(length))[..., None]
+        inputs = np.take_along_axis(self.inputs, places.clip(0, length - 1), axis=1)
+        return np.where((places >= 0) & (places < length), inputs, np.nan)
+
+
+def holding(record: type[Record], scaler: type[Rows]) -> type[Record]:
+    """The same record with its scaler's type declared, which loading it needs."""
+    return make_dataclass(
+        record.__name__, [("scaler", scaler)], bases=(record,), frozen=True, eq=False
+    )
