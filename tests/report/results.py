@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from kpiwatch.detectors.context import Context, Distribution, Neighbour, Pattern
 from kpiwatch.incidents.priority import Timeline
 from kpiwatch.incidents.records import (
     ChronicProblem,
@@ -143,6 +144,55 @@ def varied_result():
         kpis=(*KPIS, Kpi(MARKUP)),
         maintenance=((int(GRID.edges[48]), int(GRID.edges[56])),),
     )
+
+
+def neighbour(element, weight, east=0.0, north=0.0):
+    """So many kilometres from 60 N 10 E, where a degree east is half as long as one north."""
+    position = 60 + north / 111.195, 10 + 2 * east / 111.195
+    return Neighbour(element, weight, 1.25, -0.5, float(np.hypot(east, north)), *position)
+
+
+NEIGHBOURS = (
+    neighbour("A2", 0.4),
+    neighbour("B1", 0.2, east=2),
+    neighbour(MARKUP, 0.1, north=1),
+    neighbour(FORMULA, 0.1),
+    neighbour("Tromsø 北", 0.05, east=-0.4, north=-0.3),
+    Neighbour("Nowhere", 0.05, 1.0, 0.0),
+)
+CONTEXT = Context("A1", "dl_volume", 60.0, 10.0, NEIGHBOURS, Pattern.UNEXPECTED_VARIATION, 0)
+EDGES = (0.0, 1.0, 2.0, 3.0, 4.0)
+DISTRIBUTIONS = (
+    Distribution("Entropy of the attention", EDGES, (("windows", (10, 30, 60, 0)),), 0.5),
+    Distribution("Historical error", EDGES, (("75th", (8, 1, 1, 0)), ("95th", (1, 4, 3, 2))), 2),
+    Distribution("Anomaly score", EDGES, (("periods", (9_000_000, 999_999, 0, 1)),), 3),
+)
+
+
+def with_stand_ins(whole, names):
+    lines = ((name, whole.expected * (0.6 + 0.17 * at)) for at, name in enumerate(names))
+    return replace(whole, stand_ins=tuple(lines))
+
+
+def neighbours_result(**changes):
+    """As the `neighbours` detector leaves it. The changes are to the first incident's context."""
+    context = replace(CONTEXT, **changes)
+    made = result([incident(1, 144, 150, [context.element], context=context), incident(2, 5, 8)])
+    first, *others = made.charts["I1"]
+    first = with_stand_ins(first, [each.element for each in context.neighbours[:5]])
+    start, end = made.incidents[0].start, made.incidents[0].end
+    periods = pl.DataFrame(
+        {
+            "element": [FORMULA, "Tromsø 北"],
+            "kpi": "dl_volume",
+            "start": start,
+            "end": end,
+            "score": pl.Series([5.1, np.inf], dtype=pl.Float32),
+            "pattern": ["extreme_shift", None],
+        }
+    )
+    charts = made.charts | {"I1": (first, *others)}
+    return replace(made, charts=charts, distributions=DISTRIBUTIONS, anomalous_periods=periods)
 
 
 def result_by_area(areas, grid=GRID):

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kpiwatch.panel import DAY
+from tests.report.canvases import expect_painted
 from tests.report.results import (
     GRID,
     MARKUP,
@@ -21,16 +22,6 @@ from tests.report.results import (
     varied_result,
 )
 
-# How many pixels of a canvas have one of the theme's colours.
-PAINTED = """(canvas, name) => {
-  const wanted = getComputedStyle(canvas).getPropertyValue(name).match(/\\w\\w/g);
-  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-  copy.drawImage(canvas, 0, 0);
-  const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-  const matches = (at) => [0, 1, 2].every((c) => Math.abs(data[at + c] - `0x${wanted[c]}`) < 4);
-  return data.filter((_, at) => at % 4 === 0 && matches(at)).length;
-}"""
-
 
 def expect_ranks(page, *ranks):
     expect(page.locator(".incident .rank")).to_have_text([str(rank) for rank in ranks])
@@ -38,11 +29,6 @@ def expect_ranks(page, *ranks):
 
 def expect_selected(page, incident_id):
     expect(page.locator(".address")).to_have_text(incident_id)
-
-
-def expect_painted(page, selector, colour):
-    canvas = page.locator(f"{selector} canvas").first.element_handle()
-    assert canvas.evaluate(PAINTED, colour) > 30
 
 
 def drag(page, selector, start, end):

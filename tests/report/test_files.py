@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 from datetime import datetime
 
 import polars as pl
@@ -10,7 +11,15 @@ from hypothesis import strategies as st
 from kpiwatch.incidents.records import ChronicProblem, Problem
 from kpiwatch.report import OUTPUT_FILES, write_outputs
 from kpiwatch.report.spreadsheets import write_chronic, write_incidents
-from tests.report.results import FORMULA, GRID, incident, result, varied_result
+from tests.report.results import (
+    FORMULA,
+    GRID,
+    incident,
+    neighbour,
+    neighbours_result,
+    result,
+    varied_result,
+)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +39,7 @@ def strict_json(path):
 
 
 def test_the_files_written_are_those_declared(folder):
-    assert {path.name for path in folder.iterdir()} == set(OUTPUT_FILES)
+    assert {path.name for path in folder.iterdir()} == set(OUTPUT_FILES) - {"anomalous_periods.csv"}
     assert pl.read_parquet(folder / "timeline.parquet").equals(varied_result().timeline)
     assert pl.read_parquet(folder / "scores.parquet").equals(varied_result().scores)
     assert pl.read_parquet(folder / "kpi_scores.parquet").equals(varied_result().kpi_scores)
@@ -104,6 +113,42 @@ def test_a_quiet_run_still_has_headers_and_no_kpi_scores(tmp_path):
         (header,) = (tmp_path / name).read_text(encoding="utf-8-sig").splitlines()
         assert column in header.split(",")
     assert not (tmp_path / "kpi_scores.parquet").exists()
+
+
+def test_anomalous_periods_are_written_for_a_spreadsheet(tmp_path):
+    write_outputs(neighbours_result(), tmp_path, kpi_scores=True)
+    assert {path.name for path in tmp_path.iterdir()} == set(OUTPUT_FILES)
+    assert (tmp_path / "anomalous_periods.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    first, second = rows_of(tmp_path / "anomalous_periods.csv")
+    assert first == {
+        "element": "'" + FORMULA,
+        "kpi": "dl_volume",
+        "start": "2025-03-30T00:00:00+01:00",
+        "end": "2025-03-30T07:00:00+02:00",
+        "score": "5.1",
+        "pattern": "extreme_shift",
+        "local_start": "2025-03-30 00:00:00",
+        "duration_minutes": "360",
+    }
+    assert (second["element"], second["score"], second["pattern"]) == ("Tromsø 北", "", "")
+
+
+def test_a_threshold_that_nothing_passed_leaves_a_header(tmp_path):
+    made = neighbours_result()
+    write_outputs(replace(made, anomalous_periods=made.anomalous_periods.clear()), tmp_path)
+    (header,) = (tmp_path / "anomalous_periods.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert header.startswith("element,kpi,start,end,")
+
+
+def test_incidents_name_their_pattern_and_neighbours(tmp_path):
+    neighbours = neighbour(FORMULA, 0.625), neighbour("B1", 0.3, east=2)
+    write_outputs(neighbours_result(neighbours=neighbours), tmp_path)
+    explained, bare = rows_of(tmp_path / "incidents.csv")
+    assert explained["pattern"] == "unexpected_variation"
+    assert explained["neighbours"] == f"'{FORMULA} (62.5%); B1 (30.0%)"
+    assert bare["pattern"] == bare["neighbours"] == ""
+    context = strict_json(tmp_path / "incidents.json")[0]["context"]
+    assert [each["kilometres"] for each in context["neighbours"]] == [0, 2]
 
 
 def test_the_same_result_gives_the_same_report(folder, tmp_path):

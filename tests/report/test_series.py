@@ -11,7 +11,7 @@ from kpiwatch.report.series import (
     group_series,
     timeline_series,
 )
-from tests.report.results import GRID, chart, result, result_by_area
+from tests.report.results import GRID, chart, result, result_by_area, with_stand_ins
 
 
 @pytest.mark.parametrize("periods", [1, 336, TIMELINE_BINS + 1, 10_007])
@@ -65,3 +65,14 @@ def test_a_long_chart_keeps_a_lone_spike_and_a_long_gap():
     assert len(series["times"]) <= CHART_POINTS
     spike = series["times"].index(whole.times[7_001])
     assert series["actual"][spike : spike + 2] == [5_000, None]
+
+
+def test_stand_ins_are_thinned_to_the_same_periods_as_their_chart():
+    whole = chart("A1", "dl_volume", 100, 20_000, replace(GRID, periods=20_011))
+    whole = with_stand_ins(whole, ["A2", "B1"])
+    whole.stand_ins[1][1][500:600] = np.nan
+    series = chart_series(whole)
+    kept = np.searchsorted(whole.times, series["times"])
+    for line, (name, values) in zip(series["stand_ins"], whole.stand_ins, strict=True):
+        assert line["element"] == name
+        np.testing.assert_allclose(np.array(line["values"], float), values[kept], rtol=1e-4)

@@ -28,6 +28,7 @@ _MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<\?xml|<!|<html|\[?\s*\{\s*")')
 _RESULTS = {
     "incidents.csv",
     "chronic.csv",
+    "anomalous_periods.csv",
     "timeline.parquet",
     "scores.parquet",
     "kpi_scores.parquet",

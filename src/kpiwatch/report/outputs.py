@@ -7,13 +7,14 @@ from kpiwatch.pipeline.result import Result
 from kpiwatch.report.page import render_page
 from kpiwatch.report.page_content import page_content
 from kpiwatch.report.plain import plain
-from kpiwatch.report.spreadsheets import write_chronic, write_incidents
+from kpiwatch.report.spreadsheets import write_anomalous_periods, write_chronic, write_incidents
 
 OUTPUT_FILES = (
     "report.html",
     "incidents.json",
     "incidents.csv",
     "chronic.csv",
+    "anomalous_periods.csv",
     "timeline.parquet",
     "scores.parquet",
     "kpi_scores.parquet",
@@ -28,6 +29,8 @@ def write_outputs(result: Result, folder: Path, kpi_scores: bool = False) -> Non
         file.write("\n")
     write_incidents(result.incidents, folder / "incidents.csv")
     write_chronic(result.chronic, folder / "chronic.csv")
+    if result.anomalous_periods is not None:
+        write_anomalous_periods(result.anomalous_periods, folder / "anomalous_periods.csv")
     result.timeline.write_parquet(folder / "timeline.parquet")
     result.scan_scores().sink_parquet(folder / "scores.parquet")
     if kpi_scores:

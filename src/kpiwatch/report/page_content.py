@@ -11,12 +11,13 @@ from typing import Any
 
 from kpiwatch.incidents.records import Incident, Severity
 from kpiwatch.pipeline.result import NotJudged, Result
+from kpiwatch.report.histograms import histogram
 from kpiwatch.report.page import embedded_json
 from kpiwatch.report.plain import plain
 from kpiwatch.report.series import chart_series, group_series, timeline_series
 
-LIST_BYTES = 9_200_000  # about 10,000 incidents in brief
-DETAIL_BYTES = 1_500_000  # the top of the list in full
+LIST_BYTES = 9_600_000  # about 10,000 incidents in brief
+DETAIL_BYTES = 1_400_000  # the top of the list in full
 GROUP_BYTES = 1_500_000  # the timeline by area or host
 SHARED_BYTES = 12_500_000  # charts get what the three above leave of this
 TABLE_BYTES = 500_000  # each of the other tables
@@ -36,6 +37,7 @@ def page_content(result: Result) -> dict[str, Any]:
         "incidents": _incidents(result, SHARED_BYTES - len(embedded_json(groups))),
         "chronic": _table(map(plain, result.chronic), len(result.chronic)),
         "not_judged": _not_judged(result.not_judged),
+        "distributions": [histogram(each) for each in result.distributions],
         "notes": _table(result.notes, len(result.notes)),
         "kpis": _table(map(plain, result.kpis), len(result.kpis)),
     }
@@ -69,7 +71,7 @@ def _groups(result: Result) -> dict[str, Any] | None:
 def _incidents(result: Result, room: int) -> dict[str, Any]:
     incidents = result.incidents
     group_of = dict(zip(result.elements["element"], result.groups.group.tolist(), strict=True))
-    in_brief = (_incident(each, group_of, BRIEF_ELEMENTS, BRIEF_KPIS) for each in incidents)
+    in_brief = (_in_brief(each, group_of) for each in incidents)
     rows = _as_many_as_fit(in_brief, LIST_BYTES)
     in_full = (
         _incident(each, group_of, FULL_ELEMENTS, FULL_KPIS) for each in incidents[: len(rows)]
@@ -83,6 +85,14 @@ def _incidents(result: Result, room: int) -> dict[str, Any]:
         if series:
             row["charts"] = series
     return {"rows": rows, "count": len(incidents)}
+
+
+def _in_brief(incident: Incident, group_of: dict[str, int]) -> dict[str, Any]:
+    """Of a context only the pattern stays: the neighbours would treble the row."""
+    row = _incident(replace(incident, context=None), group_of, BRIEF_ELEMENTS, BRIEF_KPIS)
+    if incident.context:
+        row["context"] = {"pattern": incident.context.pattern}
+    return row
 
 
 def _incident(
@@ -101,20 +111,32 @@ def _incident(
 
 
 def _not_judged(entries: Sequence[NotJudged]) -> dict[str, Any]:
-    """One row per reason and KPI, because a fleet's worth of elements often shares both."""
-    groups: dict[tuple[str, str | None], list[str | None]] = defaultdict(list)
+    """First what holds for all elements, by reason. Then the rest by reason and KPI, most first."""
+    kpis_of: dict[str, list[str | None]] = defaultdict(list)
+    elements_of: dict[tuple[str, str | None], list[str]] = defaultdict(list)
     for entry in entries:
-        groups[entry.reason, entry.kpi].append(entry.element)
-    rows = (
-        {
-            "reason": reason,
-            "kpi": kpi,
-            "elements": None if None in names else names[:NAMES_PER_REASON],
-            "element_count": len(names),
-        }
-        for (reason, kpi), names in sorted(groups.items(), key=lambda group: -len(group[1]))
-    )
-    return _table(rows, len(groups))
+        if entry.element is None:
+            kpis_of[entry.reason].append(entry.kpi)
+        else:
+            elements_of[entry.reason, entry.kpi].append(entry.element)
+    most_first = sorted(elements_of.items(), key=lambda group: -len(group[1]))
+    rows = [
+        *(_unjudged(reason, kpis, [None]) for reason, kpis in kpis_of.items()),
+        *(_unjudged(reason, [kpi], names) for (reason, kpi), names in most_first),
+    ]
+    return _table(rows, len(rows))
+
+
+def _unjudged(
+    reason: str, kpis: Sequence[str | None], elements: Sequence[str | None]
+) -> dict[str, Any]:
+    return {
+        "reason": reason,
+        "kpis": None if None in kpis else kpis[:NAMES_PER_REASON],
+        "kpi_count": len(kpis),
+        "elements": None if None in elements else elements[:NAMES_PER_REASON],
+        "element_count": len(elements),
+    }
 
 
 def _table(rows: Iterable[Any], count: int, room: int = TABLE_BYTES) -> dict[str, Any]:

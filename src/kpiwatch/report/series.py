@@ -47,6 +47,10 @@ def chart_series(chart: Chart) -> dict[str, Any]:
     width = _bin_width(len(chart.times), CHART_POINTS)
     unexplained = np.where(np.isnan(chart.actual), -2, -1)  # any value is better than a gap
     kept = _highest_in_each_bin(np.fmax(np.abs(chart.actual - chart.expected), unexplained), width)
+    stand_ins = [
+        {"element": name, "values": plain(values[kept], CHART_DIGITS)}
+        for name, values in chart.stand_ins
+    ]
     return {
         "element": chart.element,
         "kpi": chart.kpi,
@@ -56,6 +60,7 @@ def chart_series(chart: Chart) -> dict[str, Any]:
         "expected": plain(chart.expected[kept], CHART_DIGITS),
         "low": plain(chart.low[kept], CHART_DIGITS),
         "high": plain(chart.high[kept], CHART_DIGITS),
+        "stand_ins": stand_ins,
     }
 
 

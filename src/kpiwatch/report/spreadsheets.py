@@ -1,11 +1,15 @@
-"""The two CSV files, written so that a spreadsheet shows them as they are."""
+"""The CSV files, written so that a spreadsheet shows them as they are."""
 
 import csv
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from kpiwatch.detectors.context import Context
 from kpiwatch.incidents.records import ChronicProblem, Impact, Incident
 from kpiwatch.report.plain import plain
 
@@ -13,11 +17,12 @@ from kpiwatch.report.plain import plain
 CELL_CHARACTERS = 16_000
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
+TIMING_COLUMNS = ("local_start", "duration_minutes")
 INCIDENT_COLUMNS = (
     *("rank", "id", "kind", "severity", "start", "end", "open", "maintenance"),
     *("scope", "summary", "element_count", "elements", "kpis", "score"),
     *(field.name for field in fields(Impact)),
-    *("worst_kpi", "actual", "expected", "local_start", "duration_minutes"),
+    *("worst_kpi", "actual", "expected", *TIMING_COLUMNS, "pattern", "neighbours"),
 )
 
 
@@ -30,6 +35,14 @@ def write_chronic(problems: Sequence[ChronicProblem], path: Path) -> None:
     _write_table(path, [field.name for field in fields(ChronicProblem)], map(plain, problems))
 
 
+def write_anomalous_periods(periods: pl.DataFrame, path: Path) -> None:
+    rows = (
+        {name: plain(value) for name, value in row.items()} | _timing(row["start"], row["end"])
+        for row in periods.iter_rows(named=True)
+    )
+    _write_table(path, [*periods.columns, *TIMING_COLUMNS], rows)
+
+
 def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
     record = plain(incident)
     worst = record["evidence"][0] if incident.evidence else {}
@@ -40,10 +53,22 @@ def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
         "rank": rank,
         "element_count": len(incident.elements),
         "worst_kpi": worst.get("kpi"),
-        # Spreadsheets take a time with an offset for text, so they get one to calculate with too.
-        "local_start": f"{incident.start:%Y-%m-%d %H:%M:%S}",
-        "duration_minutes": round((incident.end.timestamp() - incident.start.timestamp()) / 60),
+        **_timing(incident.start, incident.end),
+        **(_comparison(incident.context) if incident.context else {}),
     }
+
+
+def _timing(start: datetime, end: datetime) -> dict[str, Any]:
+    """Spreadsheets take a time with an offset for text, so they get one to calculate with too."""
+    return {
+        "local_start": f"{start:%Y-%m-%d %H:%M:%S}",
+        "duration_minutes": round((end.timestamp() - start.timestamp()) / 60),
+    }
+
+
+def _comparison(context: Context) -> dict[str, Any]:
+    weighted = [f"{each.element} ({each.weight:.1%})" for each in context.neighbours]
+    return {"pattern": context.pattern, "neighbours": weighted}
 
 
 def _write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:

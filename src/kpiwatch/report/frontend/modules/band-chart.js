@@ -12,12 +12,9 @@ const MOST_NARROW_POINTS = 250;
 export function bandChart(chart, span, { clock, run, signal }) {
   const name = `${chart.kpi} of ${chart.element}`;
   const host = h("div.plot", { role: "img", "aria-label": `${name}, actual against expected` });
-  const binned = `Each point is the worst period in ${duration(chart.periods_per_point * run.step_seconds)}`;
-  const hint = chart.periods_per_point > 1 ? binned : "";
+  const hint = thinningHint(chart, run);
   const readout = h("div.readout", hint);
 
-  // A value belongs to its whole period, so it is drawn at the middle: inside the shaded span.
-  const middles = chart.times.map((start) => start + run.step_seconds / 2);
   const hooks = {
     drawClear: [(plot) => markSpan(plot, ...span)],
     setCursor: [
@@ -26,14 +23,25 @@ export function bandChart(chart, span, { clock, run, signal }) {
       },
     ],
   };
-  const data = [middles, chart.high, chart.low, chart.expected, chart.actual];
+  const data = [middles(chart, run), chart.high, chart.low, chart.expected, chart.actual];
   createPlot(host, { ...appearance(chart, span), clock, signal, hooks }, data);
   const caption = h("figcaption", { title: name }, h("strong", chart.kpi), h("span", chart.element));
   const wide = chart.times.length > MOST_NARROW_POINTS;
   return h(wide ? "figure.chart.wide" : "figure.chart", caption, host, readout);
 }
 
-function appearance(chart, span) {
+/** A value belongs to its whole period, so it is drawn at the middle: inside the shaded span. */
+export function middles(chart, run) {
+  return chart.times.map((start) => start + run.step_seconds / 2);
+}
+
+export function thinningHint(chart, run) {
+  const width = duration(chart.periods_per_point * run.step_seconds);
+  return chart.periods_per_point > 1 ? `Each point is the worst period in ${width}` : "";
+}
+
+/** Its last two series are the expected and the actual. */
+export function appearance(chart, span) {
   const bare = { points: { show: false } };
   const dotted = dottedPoints(chart, span);
   const dots = { show: false, filter: () => dotted, size: 5, width: 0, fill: themed("actual") };
@@ -77,7 +85,7 @@ function valueRange(plot, lowest, highest) {
   return [lowest - margin, highest + margin];
 }
 
-function describePoint(chart, index, clock) {
+export function describePoint(chart, index, clock) {
   const [actual, expected] = pair(chart.actual[index], chart.expected[index]);
   const [low, high] = [chart.low[index], chart.high[index]];
   const band = low == null || high == null ? "" : ` (${number(low)} to ${number(high)})`;

@@ -13,10 +13,10 @@ export function h(selector, ...children) {
   return fill(node, children);
 }
 
-export function svg(tag, attributes = {}) {
+export function svg(tag, attributes = {}, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  return node;
+  return fill(node, children);
 }
 
 export function fill(node, ...children) {

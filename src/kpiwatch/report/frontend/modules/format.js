@@ -36,6 +36,23 @@ export function signed(value, digits = 3) {
   return (value > 0 ? "+" : value < 0 ? "−" : "") + number(Math.abs(value), digits);
 }
 
+/** For a column whose decimal points should line up. */
+export function fixed(value, decimals, signDisplay = "negative") {
+  if (value == null) return "–";
+  const options = { minimumFractionDigits: decimals, maximumFractionDigits: decimals, signDisplay };
+  return value.toLocaleString(LOCALE, options).replace("-", "−");
+}
+
+export function percent(share, digits = 3) {
+  return share == null ? "–" : `${number(100 * share, digits)}%`;
+}
+
+export function distance(kilometres) {
+  if (kilometres == null) return "–";
+  const metres = Math.round(1000 * kilometres);
+  return metres < 1000 ? `${metres} m` : `${number(kilometres, 3)} km`;
+}
+
 export function duration(seconds) {
   const minutes = Math.round(seconds / 60);
   const parts = [

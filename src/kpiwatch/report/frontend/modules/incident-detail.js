@@ -4,6 +4,7 @@ import { bandChart } from "kpiwatch/band-chart.js";
 import { h } from "kpiwatch/dom.js";
 import { count, duration, number, pair, signed } from "kpiwatch/format.js";
 import { incidentTags } from "kpiwatch/incident.js";
+import { neighboursSection } from "kpiwatch/neighbours-section.js";
 import { table } from "kpiwatch/table.js";
 import { cutNotice, legendKey, nameList } from "kpiwatch/widgets.js";
 
@@ -18,6 +19,7 @@ export function incidentDetail(incident, context) {
     impact(incident),
     charts(incident, context),
     evidence(incident, context.kpis),
+    incident.context && neighboursSection(incident, context),
     h(
       "section",
       h("header", h("h3", `Elements (${count(incident.element_count)})`), h("span.note", "Worst first")),

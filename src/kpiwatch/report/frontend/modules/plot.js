@@ -12,10 +12,10 @@ const ROUND_STEPS = Array.from({ length: 60 }, (_, index) => index - 20).flatMap
 /** A colour that uPlot looks up anew at every draw. */
 export const themed = (name) => () => colour(name);
 
-/** Draws in `host` and keeps to its width until `signal` aborts. */
+/** Draws in `host` and keeps to its width until `signal` aborts. Without `axes`, x is the `clock`'s time. */
 export function createPlot(host, { clock, signal, ...options }, data) {
   const plot = new uPlot(
-    { width: host.clientWidth || 600, legend: { show: false }, axes: axes(clock), ...options },
+    { width: host.clientWidth || 600, legend: { show: false }, axes: timeAxes(clock), ...options },
     data,
     host,
   );
@@ -54,14 +54,18 @@ export function markSpan(plot, start, end) {
   for (const edge of [start, end]) shade(plot, edge, edge, colour("span-edge"), 1);
 }
 
-function axes(clock) {
-  const shared = {
+export function axisStyle() {
+  return {
     stroke: themed("muted"),
     font: `11px ${getComputedStyle(document.body).fontFamily}`,
     grid: { stroke: themed("grid"), width: 1 },
     ticks: { show: false },
     gap: 4,
   };
+}
+
+function timeAxes(clock) {
+  const shared = axisStyle();
   const time = {
     size: 22,
     space: 1,
@@ -76,7 +80,7 @@ function axes(clock) {
   return [{ ...shared, ...time }, { ...shared, ...amount }];
 }
 
-function tickLabel(value) {
+export function tickLabel(value) {
   const size = Math.abs(value);
   if (size >= 1e15 || size < 1e-4) return number(value, 2);
   return size >= 1e4 ? compact(value, 4) : number(value, 5);

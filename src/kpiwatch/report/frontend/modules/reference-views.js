@@ -33,17 +33,16 @@ export function chronicView({ rows, count: total }) {
 }
 
 export function notJudgedView({ rows, count: total }) {
-  const elements = ({ elements: names, element_count: all }) =>
-    names ? [nameList(names, 8), cutNotice(names.length, all)] : "All elements";
+  const listed = (names, all) => names && [nameList(names, 8), cutNotice(names.length, all)];
   const columns = [
     { title: "Why", cell: (row) => row.reason },
-    { title: "KPI", cell: (row) => row.kpi ?? "All KPIs" },
+    { title: "KPIs", cell: (row) => listed(row.kpis, row.kpi_count) ?? "All KPIs" },
     { title: "Count", numeric: true, cell: (row) => (row.elements ? count(row.element_count) : "–") },
-    { title: "Elements", cell: elements },
+    { title: "Elements", cell: (row) => listed(row.elements, row.element_count) ?? "The whole fleet" },
   ];
   return card(
     "Not judged",
-    "These got no verdict. That they have no incident does not mean that they are healthy.",
+    "These got no verdict, or none for the share of values named. That they have no incident does not mean that they are healthy.",
     total
       ? searchableTable(columns, rows, "Search elements, KPIs, reasons")
       : emptyState("Everything was judged", "No element or KPI had to be left out."),
@@ -84,6 +83,6 @@ function denominator(kpi) {
   return kpi.denominator_is_exact ? kpi.denominator : `${kpi.denominator} (stands in)`;
 }
 
-function card(title, explanation, ...body) {
+export function card(title, explanation, ...body) {
   return h("section.card.reference", h("header", h("h2", title), h("p.note", explanation)), body);
 }

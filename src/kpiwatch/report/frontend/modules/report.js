@@ -1,5 +1,6 @@
 // The offline report: one fixed result, and the address bar's fragment to say which page shows.
 
+import { calibrationView } from "kpiwatch/calibration-view.js";
 import { Clock } from "kpiwatch/clock.js";
 import { h, markCurrent } from "kpiwatch/dom.js";
 import { count, plural } from "kpiwatch/format.js";
@@ -8,7 +9,7 @@ import { judgedDates, masthead } from "kpiwatch/masthead.js";
 import { chronicView, dataView, notJudgedView } from "kpiwatch/reference-views.js";
 
 export function showReport(root, content) {
-  const { run } = content;
+  const { run, distributions } = content;
   const clock = new Clock(run.timezone);
   const kpis = new Map(content.kpis.rows.map((kpi) => [kpi.name, kpi]));
   const incidents = incidentsView(content, { clock, run, kpis });
@@ -16,8 +17,9 @@ export function showReport(root, content) {
     page("#incidents", "Incidents", content.incidents.count, incidents.node),
     page("#chronic", "Chronic", content.chronic.count, chronicView(content.chronic)),
     page("#not-judged", "Not judged", content.not_judged.count, notJudgedView(content.not_judged)),
+    distributions.length > 0 && page("#calibration", "Calibration", null, calibrationView(distributions)),
     page("#data", "Data and KPIs", null, dataView(content)),
-  ];
+  ].filter(Boolean);
 
   function route() {
     const current = pages.find(({ fragment }) => fragment === location.hash) ?? pages[0];

@@ -9,6 +9,9 @@ export function colour(name) {
   return getComputedStyle(root).getPropertyValue(`--${name}`);
 }
 
+/** The class, and the colour, of one of up to five lines that share a chart. */
+export const seriesColour = (index) => `series-${index + 1}`;
+
 export function themeSwitch() {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const button = h("button.quiet", { onclick: () => apply(root.dataset.theme !== "dark") });
