@@ -19,6 +19,7 @@ STUDIES = (
         f"graph_attention.{name}"
         for name in ("speed", "accuracy", "comparison", "thresholds", "ablations", "growth")
     ),
+    *(f"neighbours.{name}" for name in ("speed", "prediction", "crowds")),
 )
 _PACKAGES = ("kpiwatch", "numba", "numpy", "polars", "pyod", "statsforecast", "torch")
 

@@ -8,7 +8,10 @@ import pytest
 from safetensors.numpy import load, save
 
 from kpiwatch.detectors import DETECTORS, Directives, Trainable, create_detector
+from kpiwatch.detectors.context import Contextual
+from kpiwatch.detectors.directives import NO_DIRECTIVES
 from kpiwatch.panel import Status
+from kpiwatch.progress import no_progress
 from kpiwatch.settings import Settings
 from tests.network import Network, hours
 
@@ -18,10 +21,36 @@ TOLERANCE = {"rtol": 1e-4, "atol": 1e-4}
 
 @pytest.fixture(scope="module", params=DETECTORS)
 def detector(request, panel):
-    detector = create_detector(request.param, Settings(training={"steps": 300}))
+    every_kpi = {"kpis": [kpi.name for kpi in panel.kpis], "least_entropy": 0, "most_error": 99}
+    settings = Settings(training={"steps": 300}, neighbours=every_kpi)
+    detector = create_detector(request.param, settings)
     if isinstance(detector, Trainable):
-        return detector.using(detector.train(past(panel)))
-    return detector
+        detector = detector.using(detector.train(past(panel)))
+    return InTwoPasses(detector) if isinstance(detector, Contextual) else detector
+
+
+class InTwoPasses:
+    """Takes each panel that it is given for the whole fleet, as a live run does with its chunks."""
+
+    def __init__(self, alone):
+        self.alone, self.model_type, self.state_type = alone, alone.model_type, alone.state_type
+
+    def fit(self, history, directives=NO_DIRECTIVES):
+        first = self.alone.fit(history, directives)
+        return self._among(first.model, None, history, first.evidence, directives).fit(
+            history, directives
+        )
+
+    def score(self, model, state, chunk, directives=NO_DIRECTIVES):
+        return self.among(model, state, chunk, directives).score(model, state, chunk, directives)
+
+    def among(self, model, state, chunk, directives=NO_DIRECTIVES):
+        evidence, _ = self.alone.score(model, state, chunk, directives)
+        return self._among(model, state, chunk, evidence, directives)
+
+    def _among(self, model, state, panel, evidence, directives):
+        fleet = self.alone.sight(model, state, [(panel, evidence)], panel.grid, directives)
+        return self.alone.among(fleet, panel.elements, panel.grid, no_progress)
 
 
 def untidy_network():
@@ -127,6 +156,8 @@ def test_no_score_depends_on_later_data(detector, fit, panel):
 
 def test_state_splits_and_joins_by_element(detector, fit, panel):
     whole, final = detector.score(fit.model, fit.state, future(panel))
+    if isinstance(detector, InTwoPasses):
+        detector = detector.among(fit.model, fit.state, future(panel))
     states = []
     for rows in (np.array([4, 0]), np.array([1, 2, 5, 3])):
         model, state = fit.model.take(rows), fit.state.take(rows)
@@ -176,8 +207,8 @@ def test_what_is_not_to_be_learned_is_judged_and_leaves_no_trace(detector, panel
 
 
 def test_an_element_without_history_is_not_judged(detector):
-    network = Network(3)
+    network = Network(4)
     network.absent[1, : HISTORY - 2] = True
     fit = detector.fit(past(network.panel()))
     judged = np.isfinite(residuals(detector, fit, future(network.panel()))).any(axis=(1, 2))
-    assert judged.tolist() == [True, False, True]
+    assert judged.tolist() == [True, False, True, True]

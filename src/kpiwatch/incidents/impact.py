@@ -99,8 +99,8 @@ class ImpactMeter:
 
     def _column_of_loss(self, rows: list[int]) -> int | None:
         """The main traffic KPI, unless another one suffered far more."""
-        if self._main is None:
-            return None
+        if self._main is None or self._findings.kpis[self._main].full_scale:
+            return None  # percentages do not add up to an amount
         share = or_else(ratio(self._lost[rows].sum(axis=0), self._usual[rows].sum(axis=0)), 0)
         worst = max(self._traffic, key=lambda column: share[column])
         return self._main if 2 * share[self._main] >= share[worst] else worst

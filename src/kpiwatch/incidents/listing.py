@@ -51,6 +51,7 @@ def list_incidents(
     movements = find_movements(stretches, topology, findings.kpis, grid, calendar)
     if knows_demand:
         movements.moved[:] = False
+        findings.site_extra_traffic[:] = np.nan  # a loss lowers what is expected of its siblings
     episodes = find_episodes(stretches, thresholds, movements, grid)
 
     describer, maintenance = Describer(findings, stretches, episodes), Maintenance(windows, grid)

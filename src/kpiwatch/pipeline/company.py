@@ -15,7 +15,7 @@ from kpiwatch.pipeline.plan import Plan
 from kpiwatch.progress import Progress
 
 _REMARKS = {
-    Pattern.UNEXPECTED_VARIATION: "No other cell of its sector accounts for it.",
+    Pattern.UNEXPECTED_VARIATION: "No other cell is seen to account for it.",
     Pattern.EXTREME_SHIFT: "It is an extreme shift.",
     Pattern.HANDED_TO_SIBLING: "Its traffic went to another cell of its sector.",
     Pattern.TAKEN_FROM_SIBLING: "It took that traffic from another cell of its sector.",

@@ -10,7 +10,7 @@ from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.pipeline.survey import Survey
 
 _NEW = "it is not in the model; fit again to include it"
-_NOT_CHOSEN = "this detector judges only load, and only the `kpis` under [neighbours]"
+_NOT_CHOSEN = "this detector judges only load, and only the KPIs named under [neighbours]"
 _GONE = "it is in the model, but not in the data"
 
 

@@ -11,6 +11,7 @@ from kpiwatch.detectors.context import Context, Discarded, Neighbour
 from kpiwatch.detectors.contract import Evidence
 from kpiwatch.detectors.neighbours.discards import describe_discards
 from kpiwatch.detectors.neighbours.network import Predictor
+from kpiwatch.detectors.neighbours.network.readout import LEAST_WEIGHT
 from kpiwatch.detectors.neighbours.patterns import Sectors
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.detectors.neighbours.scaling import LARGEST_EXPONENT
@@ -57,10 +58,13 @@ class Company:
         with torch.no_grad():
             coefficients = self.network(samples, with_history=False).coefficients
         weight, scale, shift = (each[0].cpu().numpy() for each in coefficients[1:])
+        others, kilometres = cutter.graph.neighbours[row], cutter.graph.kilometres[row]
         shift = shift * cutter.spread + cutter.centre * (1 - scale)
+        if cutter.chosen.self_calibrating:  # those that are off or silent have no say
+            weight = weight * cutter.fleet.trusted[others, column, cutter.lead + start]
+            weight /= max(weight.sum(), LEAST_WEIGHT)
         order = np.argsort(-weight, kind="stable")[:_MOST_SHOWN]
         order = order[weight[order].cumsum() - weight[order] < _SHOWN_WEIGHT]
-        others, kilometres = cutter.graph.neighbours[row], cutter.graph.kilometres[row]
         neighbours = tuple(
             Neighbour(
                 self.elements["element"][int(others[place])],
@@ -68,7 +72,7 @@ class Company:
                 *_known(kilometres[place], *cutter.graph.positions[others[place]]),
             )
             for place in order
-            if samples.usable[0, 0, place]
+            if samples.usable[0, 0, place] and weight[place] > 0
         )
         is_judged = self.verdicts.standing[row, column, stop:] == Standing.JUDGED
         latitude, longitude = _known(*cutter.graph.positions[row])

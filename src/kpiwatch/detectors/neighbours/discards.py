@@ -12,9 +12,9 @@ from kpiwatch.settings import NeighboursSettings
 
 _LISTED_SHARE = 0.05
 _BECAUSE = (
-    "it or its neighbours had too few values before",
+    "the element or its neighbours had too few values before",
     "the expectation rested on too few neighbours",
-    "its neighbours had not matched it before",
+    "the neighbours had not matched the element before",
 )
 
 
@@ -51,5 +51,6 @@ def _entries(
         shares = 1 - counts[:, Standing.JUDGED] / counts.sum(axis=1).clip(min=1)
         for row in np.flatnonzero((shares >= _LISTED_SHARE) & counts.any(axis=1)).tolist():
             share = _LISTED_SHARE * np.round(shares[row] / _LISTED_SHARE)
+            part = f"about {share:.0%}" if share < 0.99 else "all or nearly all"
             because = _BECAUSE[counts[row, : Standing.JUDGED].argmax()]
-            yield names[row], kpi, f"about {share:.0%} of its values were discarded, as {because}"
+            yield names[row], kpi, f"{part} of its values were discarded, as {because}"

@@ -50,7 +50,9 @@ class Description(BaseModel):
         elements, kpis = history.elements, tuple(kpi.name for kpi in history.kpis)
         columns = [name for name in elements.columns if name == "band" or "antenna" in name.lower()]
         counts = (elements[n].cast(pl.String).drop_nulls().value_counts(name="#") for n in columns)
-        commonest = (each.sort(pl.nth(1, 0), descending=[True, False])[:, 0] for each in counts)
+        commonest = (
+            each.sort(each.columns[::-1], descending=[True, False])[:, 0] for each in counts
+        )
         kinds = {each.name: each.head(_MOST_KINDS).to_list() for each in commonest}
         return cls(settings=chosen, kpis=kpis, kinds=kinds).with_list(settings)
 

@@ -82,7 +82,8 @@ class Cutter:
         features, kilometres = self.fleet.identity.features[cells], self.graph.kilometres[tile.rows]
         parts = series, known, features, places[:, 0], places[:, 1:], kilometres, usable
         samples = Samples(*(torch.from_numpy(each).to(self.device) for each in parts))
-        return samples, has_context[:, places[:, 0]] & usable.any(axis=2)
+        # A ratio to the usual means something even to a target that has long been off.
+        return samples, (has_context[:, places[:, 0]] | (not is_log)) & usable.any(axis=2)
 
 
 @compiled

@@ -18,7 +18,7 @@ from kpiwatch.panel.arrays import Floats, Rows
 from kpiwatch.panel.statistics import mean
 from kpiwatch.settings import NeighboursSettings, Settings
 
-_SOFTENING = 0.1  # of a series' mean: added before the logarithm, which would blow up the nights
+_SOFTENING = 0.3  # of a series' mean: added before the logarithm, which would blow up the nights
 LARGEST_EXPONENT = 30.0
 
 

@@ -82,5 +82,5 @@ def surprise(
     counts = samples.known[ahead] & torch.from_numpy(has_context).to(samples.known)[..., None]
     square = ((samples.series[ahead].flatten(0, 1) - prediction.mean) / prediction.deviation) ** 2
     if heavy_tailed:
-        square = (_FREEDOM + 1) * (square / (_FREEDOM - 2)).log1p()
+        square = (_FREEDOM + 1) * (square / (_FREEDOM - 1)).log1p()
     return ((square / 2 + prediction.deviation.log()) * counts.flatten(0, 1)).sum(), counts.sum()

@@ -95,7 +95,7 @@ def judge_fleet(
         shares = [level / 100 for level in levels]
         errors = dict(zip(levels, quantiles(found.historical_error, shares), strict=True))
         is_broad = found.has_context & (found.entropy >= chosen.least_entropy)
-        is_reliable = is_broad & (errors[chosen.error_percentile] <= (chosen.most_error or np.inf))
+        is_reliable = is_broad & ~(errors[chosen.error_percentile] > (chosen.most_error or np.inf))
         standing = found.has_context.astype(np.uint8) + is_broad + is_reliable
         merged: list[Any] = [
             each[:, kpi] for each in (actual, mean, deviation, votes, verdicts.standing)

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from kpiwatch.detectors.neighbours.network.architecture import Samples
 
 _SAME_PLACE_KM = 0.03
+_LARGEST_SCALE = 1.2
+_LASTING_NOISE = 1.5  # misses may be so much larger than their steps
 _FACTS, _WIDTH = 7, 16
 
 
@@ -16,8 +18,8 @@ class Likeness(nn.Module):
         super().__init__()
         self.hidden, self.output = nn.Linear(_FACTS, _WIDTH), nn.Linear(_WIDTH, 2)
 
-    def forward(self, samples: Samples, context: Tensor) -> tuple[Tensor, Tensor]:
-        """What to add to each pair's logit and to its scale, as [window x target, neighbour]."""
+    def forward(self, samples: Samples, context: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
+        """What to add to each pair's logit, and its new scale, as [window x target, neighbour]."""
         targets, neighbours, kilometres = samples.targets, samples.neighbours, samples.kilometres
         size = context.square().mean(dim=2).add(0.01).sqrt()
         unit = context / size[..., None]
@@ -34,8 +36,10 @@ class Likeness(nn.Module):
             (kilometres < _SAME_PLACE_KM).to(context),
             (samples.features[targets] @ samples.features.T).gather(1, neighbours),
         )
-        logit, scale = self.output(self.hidden(torch.stack(facts, dim=3)).relu()).unbind(dim=3)
-        return (logit + 3 * correlation - rank / 2).flatten(0, 1), (scale / 4).flatten(0, 1)
+        logit, more = self.output(self.hidden(torch.stack(facts, dim=3)).relu()).unbind(dim=3)
+        # A scale suits ordinary days. Far above one, it would raise a crowd to a power.
+        scale = _LARGEST_SCALE * (1 + 4 * (scale - 1) + more.flatten(0, 1)).sigmoid()
+        return (logit + 3 * correlation - rank / 2).flatten(0, 1), scale
 
 
 class Calibration(nn.Module):
@@ -52,9 +56,15 @@ class Calibration(nn.Module):
     def forward(
         self, mean: Tensor, variance: Tensor, misses: Tensor, earlier_variance: Tensor
     ) -> Tensor:
-        """`misses` are absolute, and NaN where the target had no value."""
-        usual = misses.nanmean(dim=1, keepdim=True)
-        own = misses.clamp(max=3 * usual).nanmean(dim=1, keepdim=True).nan_to_num(1) ** 2 + 0.01
+        """`misses` are NaN where the target had no value."""
+        # A lasting fault must not come to pass for noise, and it leaves the steps as they were.
+        own = torch.minimum(_usual_size(misses), _LASTING_NOISE * _usual_size(misses.diff(dim=1)))
+        own = own.nan_to_num(1) ** 2 + 0.01
         lately = variance / earlier_variance.median(dim=1, keepdim=True).values
         shares = self.log_shares.exp()
         return shares[0] * variance + own * (shares[1] + shares[2] * lately) + shares[3] * mean**2
+
+
+def _usual_size(values: Tensor) -> Tensor:
+    sizes = values.abs()
+    return sizes.clamp(max=3 * sizes.nanmean(dim=1, keepdim=True)).nanmean(dim=1, keepdim=True)

@@ -58,10 +58,11 @@ class Predictor(nn.Module):
         context = series[:, :length]
         state = torch.cat([context, samples.features.repeat(windows, 1)], dim=1)
 
-        logit = more_scale = context.new_zeros(())
+        scale, shift = self._scale_and_shift(state, targets, cells)
+        logit = context.new_zeros(())
         if self.likeness is not None:
-            logit, more_scale = self.likeness(samples, samples.series[..., :length])
-        scale, shift = self._scale_and_shift(state, targets, cells, more_scale)
+            logit, likely_scale = self.likeness(samples, samples.series[..., :length], scale)
+            scale = scale if self.scaler is None else likely_scale
         keyed_by = self._keys(state, cells, scale, shift)
         # Line 14, as the text has it. The key's last bias adds the same to every neighbour.
         query = self.query.output(self.query.hidden(state[targets]).relu())
@@ -81,14 +82,14 @@ class Predictor(nn.Module):
             return Prediction(mean, variance.sqrt(), of, None)
         with torch.no_grad():
             earlier_mean, earlier_variance = weighted_moments(context, level, None, of)
-            misses = (earlier_mean - context[targets]).abs()
+            misses = earlier_mean - context[targets]
             misses.masked_fill_(~known[targets, :length], torch.nan)
         if self.calibration is not None:
             variance = self.calibration(mean, variance, misses, earlier_variance)
-        return Prediction(mean, variance.sqrt(), of, misses / earlier_variance.sqrt())
+        return Prediction(mean, variance.sqrt(), of, misses.abs() / earlier_variance.sqrt())
 
     def _scale_and_shift(
-        self, state: Tensor, targets: Tensor, cells: Tensor, more_scale: Tensor
+        self, state: Tensor, targets: Tensor, cells: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Line 6. ScaleNN's outputs are the shift, and the scale less one."""
         ones = state.new_ones(cells.shape)
@@ -97,9 +98,12 @@ class Predictor(nn.Module):
         for_neighbour, for_target = self.scaler.hidden.weight.chunk(2, dim=1)
         theirs, bias = state @ for_neighbour.T, self.scaler.hidden.bias
         outputs = self.scaler.output.weight.expand(len(targets), -1, -1)
-        terms = Terms(0 * ones, ones, theirs, theirs, bias, state[targets] @ for_target.T, outputs)
+        own, length = state[targets], self.shape.context
+        if self.shape.self_calibrating:  # told its level, the shift would follow a lasting fault
+            own[:, :length] = 0
+        terms = Terms(0 * ones, ones, theirs, theirs, bias, own @ for_target.T, outputs)
         scale, shift = of_pairs(cells, terms) + self.scaler.output.bias[:, None, None]
-        return 1 + scale + more_scale, shift
+        return 1 + scale, shift
 
     def _keys(
         self, state: Tensor, cells: Tensor, scale: Tensor, shift: Tensor

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 LEAST_VARIANCE = 1e-4  # neighbours that agree exactly would give a deviation of zero
-LEAST_DIVISOR = 1e-3  # of v1; and attention that falls on one neighbour a divisor of zero
+LEAST_DIVISOR = 0.05  # of v1; and attention that falls on one neighbour a divisor of zero
 LEAST_WEIGHT = 1e-3  # where less of the attention has a value, the mean goes to zero
 
 

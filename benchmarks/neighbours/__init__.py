@@ -1,0 +1,1 @@
+"""The studies of the c-ANEMON paper, and the speed of its predictor."""
