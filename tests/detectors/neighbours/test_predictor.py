@@ -112,7 +112,7 @@ def test_the_papers_alarms_are_those_of_every_window_taken_alone():
     evidence, _ = among.score(fit.model, fit.state, later)
 
     described, weights = alone.model.description, weights_of(alone.model.network)
-    actual = (np.log1p(panel.values[..., 0]) - described.centre) / described.spread
+    actual = (np.log1p(panel.values[..., 0]) - described.centre[0]) / described.spread[0]
     filled = pl.DataFrame(actual.T).fill_nan(None).fill_null(strategy="forward").to_numpy().T
     filled, worst = np.pad(filled, [(0, 0), (0, 6)]), np.full((9, 200), np.nan)
     for cell in range(9):

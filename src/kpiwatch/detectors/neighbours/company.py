@@ -59,7 +59,7 @@ class Company:
             coefficients = self.network(samples, with_history=False).coefficients
         weight, scale, shift = (each[0].cpu().numpy() for each in coefficients[1:])
         others, kilometres = cutter.graph.neighbours[row], cutter.graph.kilometres[row]
-        shift = shift * cutter.spread + cutter.centre * (1 - scale)
+        shift = shift * cutter.spread[column] + cutter.centre[column] * (1 - scale)
         if cutter.chosen.self_calibrating:  # those that are off or silent have no say
             weight = weight * cutter.fleet.trusted[others, column, cutter.lead + start]
             weight /= max(weight.sum(), LEAST_WEIGHT)

@@ -32,14 +32,14 @@ _MOST_KINDS = 24  # of antenna or band; rarer ones get no feature of their own
 
 
 class Description(BaseModel):
-    """`centre` and `spread` standardise the scaled load. `listed` is the user's neighbour list."""
+    """`centre` and `spread` standardise each scaled KPI. `listed` is the user's neighbour list."""
 
     settings: NeighboursSettings
     kpis: tuple[str, ...]
     kinds: dict[str, list[str]]
     listed: dict[str, list[str]] | None = None
-    centre: float = 0.0
-    spread: float = 1.0
+    centre: tuple[float, ...] = (0.0,)
+    spread: tuple[float, ...] = (1.0,)
     training: Training = Training(0, ())
     trained_on: int = 0
 
@@ -110,11 +110,14 @@ class RegionModel:
 
     def standardising(self, fleet: Sighting) -> "RegionModel":
         """Ratios to the usual stay centred on zero, and faults do not add to their spread."""
-        values = fleet.scaled[fleet.trusted]
-        centre, spread = 0.0, MAD_TO_SIGMA * float(median(np.abs(values)))
+        values = np.where(fleet.trusted, fleet.scaled, np.nan).swapaxes(0, 1)
+        values = values.reshape(len(values), -1)
+        centre, spread = np.zeros(len(values)), MAD_TO_SIGMA * median(np.abs(values))
         if self.description.settings.scaling == "log":
-            centre, spread = float(mean(values)), float(np.sqrt(mean((values - mean(values)) ** 2)))
-        scale = {"centre": np.nan_to_num(centre), "spread": float(np.fmax(spread, _LEAST_SPREAD))}
+            centre = np.nan_to_num(mean(values))
+            spread = np.sqrt(mean((values - centre[:, None]) ** 2))
+        spread = np.fmax(spread, _LEAST_SPREAD)
+        scale = {"centre": tuple(centre.tolist()), "spread": tuple(spread.tolist())}
         return RegionModel(self.description.model_copy(update=scale), self.network)
 
     def graph(self, fleet: Sighting, elements: pl.DataFrame) -> Graph:

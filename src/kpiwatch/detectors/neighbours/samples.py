@@ -46,8 +46,8 @@ class Cutter:
     fleet: Sighting
     graph: Graph
     chosen: NeighboursSettings
-    centre: float
-    spread: float
+    centre: tuple[float, ...]  # by KPI, as is the next
+    spread: tuple[float, ...]
     device: torch.device
 
     @property
@@ -74,7 +74,7 @@ class Cutter:
         series, known = np.empty(shape, np.float32), np.empty(shape, np.bool_)
         is_log = self.chosen.scaling == "log"
         arrays = self.fleet.scaled, self.fleet.trusted, kpi, cells, windows - length
-        _fill(*arrays, self.centre, self.spread, is_log, series, known)
+        _fill(*arrays, self.centre[kpi], self.spread[kpi], is_log, series, known)
         if not is_log:
             series[..., :length].clip(-_LARGEST_CONTEXT, _LARGEST_CONTEXT, series[..., :length])
         has_context = np.count_nonzero(known[..., :length], axis=2) >= _LEAST_KNOWN * length

@@ -51,7 +51,8 @@ class Assessment:
         with torch.no_grad():
             mean, deviation, coefficients, errors = network(samples)
         entropy = -(coefficients.weight * coefficients.weight.add(1e-30).log()).sum(dim=1)
-        parts = mean * cutter.spread + cutter.centre, deviation * cutter.spread, entropy, errors
+        centre, spread = cutter.centre[kpi], cutter.spread[kpi]
+        parts = mean * spread + centre, deviation * spread, entropy, errors
         shaped = [each.unflatten(0, has_context.shape).cpu().numpy() for each in parts]
         return cls(shaped[0], shaped[1], has_context, shaped[2], shaped[3])
 
