@@ -29,7 +29,8 @@ _PLANTED, _BUSY = 60, 50  # faults, and pickups an hour
 
 def run(options: Options) -> Iterator[Table]:
     yield match(options)
-    yield taxis(options)
+    yield taxis(options, looks_back=False)
+    yield taxis(options, looks_back=True)
 
 
 def match(options: Options, runs: dict = RUNS) -> Table:
@@ -53,15 +54,15 @@ def match(options: Options, runs: dict = RUNS) -> Table:
     return Table(title, ("Seed", "Detector", *heading, "Judged"), rows)
 
 
-def taxis(options: Options, runs: dict = RUNS) -> Table:
-    """Judged causally after three weeks. Faults are planted from February on, at any hour."""
+def taxis(options: Options, looks_back: bool, runs: dict = RUNS) -> Table:
+    """Causally, it learns from three weeks. Faults are planted from February on, at any hour."""
     panel = real(options, "taxi-grid")
     grid, values, rng = panel.grid, panel.values.copy(), np.random.default_rng(0)
 
     def period(*when: int) -> int:
         return grid.periods_before(instant(datetime(*when), grid.timezone))
 
-    first, planted = period(2015, 12, 22), []
+    first, planted = 0 if looks_back else period(2015, 12, 22), []
     for day in rng.choice(np.arange(period(2016, 2, 1), grid.periods - 48, 48), _PLANTED, False):
         during = slice(start := day + rng.integers(24), start + 6)
         busy = values[:, :, 0].mean(axis=1) >= _BUSY
@@ -70,7 +71,7 @@ def taxis(options: Options, runs: dict = RUNS) -> Table:
     night = slice(period(2015, 12, 31, 20) - first, period(2016, 1, 1, 8) - first)
     days, rows = (grid.periods - first) * grid.step_seconds / DAY, []
     for title, settings in runs.items():
-        since = grid.local_time(grid.edges[first])
+        since = None if looks_back else grid.local_time(grid.edges[first])
         result = detect(replace(panel, values=values.round()), options, since=since, **settings)
         flagged = by_element(result, pl.col("incident").is_not_null())
         judged = by_element(result, pl.col("score").is_not_null())
@@ -80,7 +81,8 @@ def taxis(options: Options, runs: dict = RUNS) -> Table:
         shares = (f"{each:.0%}" for each in (judged[:, night].mean(), found, judged.mean()))
         rows.append((title, squares, *shares, len(result.incidents) / days))
     heading = ("Squares flagged on New Year's night", "Judged then", "Planted faults found")
-    return Table("taxi-grid", ("Detector", *heading, "Judged in all", "Incidents a day"), rows)
+    title = f"taxi-grid, {'looking back' if looks_back else 'causally'}"
+    return Table(title, ("Detector", *heading, "Judged in all", "Incidents a day"), rows)
 
 
 def _match_day(cells: int, seed: int) -> tuple[Panel, np.ndarray, list[int]]:

@@ -13,7 +13,7 @@ from kpiwatch.panel import DAY, Panel
 from kpiwatch.progress import no_progress
 from kpiwatch.settings import Settings
 
-CELLS, DAYS, STEPS = 7_890, 28, 2_000
+CELLS, DAYS, STEPS = 7_890, 28, 1_200
 _HISTORY_DAYS, _MOST_DAYS = 21, 84
 # No pre-filter, and one window for each period: every model is scored on the same values.
 _EVERY_VALUE = {"least_entropy": 0, "most_error": 1e9, "stride": 24, "test_share": 0.2}

@@ -1,5 +1,6 @@
 """The predictor against a batched literal one, at the paper's size, and as the fleet grows."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -131,6 +132,7 @@ def _one_hour(cells: int) -> tuple[float, float]:
     """The time, and by how much the process's peak exceeds what it held before. Linux only."""
     City(300, periods=1).hour()  # loads the compiled loops
     city = City(cells, periods=1)
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = _resident("VmRSS")
     (seconds,) = best_seconds(city.hour, repeats=2)

@@ -10,9 +10,9 @@ from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.symptoms import main_traffic_column
 from kpiwatch.panel import BLOCK_POINTS, DAY, Panel
 from kpiwatch.panel.arrays import Floats, Indices
+from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import ratio
 from kpiwatch.pipeline.company import explainer_of
-from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.result import Chart
 from kpiwatch.settings import Role

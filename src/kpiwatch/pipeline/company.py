@@ -10,7 +10,7 @@ from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.records import Kind
 from kpiwatch.incidents.sentences import duration
 from kpiwatch.panel.arrays import Indices, Rows
-from kpiwatch.pipeline.parallel import map_blocks
+from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.progress import Progress
 

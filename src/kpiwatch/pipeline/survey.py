@@ -11,10 +11,10 @@ from kpiwatch.incidents.findings import Findings, Piece
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.arrays import Indices, Mask, Rows
 from kpiwatch.panel.calendar import local_calendar
+from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.company import accompanied
 from kpiwatch.pipeline.judge import Knowledge
-from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.training import trained
 from kpiwatch.progress import Progress

@@ -10,8 +10,8 @@ from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.records import Kind
 from kpiwatch.incidents.symptoms import HARMLESS, symptoms_by_side
 from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.streaming import scan_blocks
-from kpiwatch.pipeline.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 
 _ROWS_PER_BLOCK = 500_000

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from kpiwatch.detectors.neighbours.network import Predictor
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.panel.arrays import Floats, Indices, Mask
+from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import compiled, quantiles
 from kpiwatch.progress import Progress
 
+Batch = tuple[Tile, int, Indices]
 _BATCH_PAIRS = 200_000
 PERCENTILES = (75, 80, 90, 95)  # of Figure 3
 EDGES = {
@@ -71,9 +73,7 @@ class Verdicts:
         self.counts[name] = self.counts.get(name, 0) + np.bincount(bins, minlength=len(edges) - 1)
 
 
-def batches(
-    cutter: Cutter, windows: Indices, rows: Indices | None = None
-) -> Iterator[tuple[Tile, int, Indices]]:
+def batches(cutter: Cutter, windows: Indices, rows: Indices | None = None) -> Iterator[Batch]:
     """Tiles, KPIs and windows. Each batch is small, however large the fleet."""
     per_target = cutter.graph.neighbours.shape[1] + cutter.chosen.context // 4
     targets = _BATCH_PAIRS // per_target // (16 if cutter.chosen.readout == "network" else 1)
@@ -90,9 +90,12 @@ def judge_fleet(
     chosen, actual, done = cutter.chosen, cutter.fleet.scaled[..., cutter.lead :], 0
     mean, deviation, votes = (np.zeros(actual.shape, np.float32) for _ in range(3))
     verdicts = Verdicts(mean, deviation, np.zeros(actual.shape, np.uint8))
-    for tile, kpi, some in batches(cutter, windows):
-        found = Assessment.of(network, cutter, tile, kpi, some)
-        levels = (*PERCENTILES, chosen.error_percentile)
+    levels = (*PERCENTILES, chosen.error_percentile)
+
+    def assess(batch: Batch) -> tuple[Batch, Assessment]:
+        return batch, Assessment.of(network, cutter, *batch)
+
+    for (tile, kpi, some), found in map_blocks(assess, batches(cutter, windows)):
         shares = [level / 100 for level in levels]
         errors = dict(zip(levels, quantiles(found.historical_error, shares), strict=True))
         is_broad = found.has_context & (found.entropy >= chosen.least_entropy)

@@ -8,6 +8,7 @@ from kpiwatch.detectors.neighbours.network.architecture import Samples
 _SAME_PLACE_KM = 0.03
 _LARGEST_SCALE = 1.2
 _LASTING_NOISE = 1.5  # misses may be so much larger than their steps
+_LEAST_VARIANCE = 0.05  # outside the shares, or constant series would train them to zero
 _FACTS, _WIDTH = 7, 16
 
 
@@ -59,10 +60,11 @@ class Calibration(nn.Module):
         """`misses` are NaN where the target had no value."""
         # A lasting fault must not come to pass for noise, and it leaves the steps as they were.
         own = torch.minimum(_usual_size(misses), _LASTING_NOISE * _usual_size(misses.diff(dim=1)))
-        own = own.nan_to_num(1) ** 2 + 0.01
+        own = own.nan_to_num(1) ** 2
         lately = variance / earlier_variance.median(dim=1, keepdim=True).values
         shares = self.log_shares.exp()
-        return shares[0] * variance + own * (shares[1] + shares[2] * lately) + shares[3] * mean**2
+        of_others = shares[0] * variance + shares[3] * mean**2
+        return of_others + own * (shares[1] + shares[2] * lately) + _LEAST_VARIANCE
 
 
 def _usual_size(values: Tensor) -> Tensor:
