@@ -74,6 +74,7 @@ def test_silent_and_dead_neighbours_neither_raise_nor_hide_a_fault(model):
         ({16: 0.35}, "unexpected_variation"),
         ({16: 0.05}, "extreme_shift"),
         ({16: 0.3, 17: 1.6}, "handed_to_sibling"),
+        ({16: 3.5, 17: 0.4, 15: 0.5}, "taken_from_sibling"),
         ({16: 0.25, 17: 0.6}, "unclassified"),
     ],
 )
@@ -81,8 +82,8 @@ def test_a_long_anomaly_is_classed_by_its_sector(model, changes, pattern):
     town = Town()
     for row, factor in changes.items():
         town.scale_demand(row, NOON, factor)
-    context = judged(town, model).incidents[0].context
-    assert (context.element, context.pattern) == (cell(16), pattern)
+    contexts = (each.context for each in judged(town, model).incidents)
+    assert {each.element: each.pattern for each in contexts}[cell(16)] == pattern
 
 
 def test_the_explanation_rebuilds_the_expectation(model):

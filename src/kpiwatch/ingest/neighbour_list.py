@@ -24,6 +24,8 @@ def read_neighbours(data: Data, settings: Settings) -> dict[str, list[str]]:
         cause = f"there are no columns `element` and `neighbour`{among}"
         raise InputError(name_of(data), cause, "Give a table with one such pair in each row")
     lists = pl.concat(pairs).drop_nulls().group_by("element", maintain_order=True).all()
+    if lists.is_empty():
+        raise InputError(name_of(data), "it names no pair of neighbours", "Export it again")
     return dict(lists.iter_rows())
 
 

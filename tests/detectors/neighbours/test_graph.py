@@ -61,7 +61,7 @@ def test_a_list_goes_before_distance():
     listed = {"c0": ["c3", "gone", "c0", "c3", "c2", "c1"], "c1": ["c3"]}
     graph = graph_of([(50 + n**2 / 100, 8) for n in range(4)], 2, listed=listed)
     assert graph.neighbours.tolist() == [[3, 2], [3, NOBODY], [1, 0], [2, 1]]
-    assert "1 pair that the data lacks" in graph.notes[0]
+    assert "1 element ('gone') that the data lacks" in graph.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -108,8 +108,9 @@ def _fill_from_list(neighbours: Indices, names: pl.Series, listed: Lists, notes:
     pairs = [(element, other) for element, others in listed.items() for other in others]
     table = pl.DataFrame(pairs, dict.fromkeys(("element", "neighbour"), pl.String), orient="row")
     rows = table.select(pl.all().cast(pl.Enum(names), strict=False).to_physical())
-    if unknown := rows.height - rows.drop_nulls().height:
-        notes.append(f"The neighbour list has {counted(unknown, 'pair')} that the data lacks.")
+    if unknown := sorted({*table["element"], *table["neighbour"]} - set(names)):
+        which = f"{counted(len(unknown), 'element')} ({examples(unknown)})"
+        notes.append(f"The neighbour list names {which} that the data lacks.")
     rows = rows.drop_nulls().filter(pl.col("element") != pl.col("neighbour"))
     rows = rows.unique(maintain_order=True).with_columns(
         place=pl.int_range(pl.len()).over("element")
