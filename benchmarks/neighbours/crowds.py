@@ -68,6 +68,7 @@ def taxis(options: Options, looks_back: bool, runs: dict = RUNS) -> Table:
         busy = values[:, :, 0].mean(axis=1) >= _BUSY
         planted.append((rng.choice(np.flatnonzero(busy)), slice(start - first, start - first + 6)))
         values[planted[-1][0], during] *= 0.4
+    busy_then = [panel.values[:, first:][at].mean() >= 2 * _BUSY for at in planted]
     night = slice(period(2015, 12, 31, 20) - first, period(2016, 1, 1, 8) - first)
     days, rows = (grid.periods - first) * grid.step_seconds / DAY, []
     for title, settings in runs.items():
@@ -76,11 +77,13 @@ def taxis(options: Options, looks_back: bool, runs: dict = RUNS) -> Table:
         flagged = by_element(result, pl.col("incident").is_not_null())
         judged = by_element(result, pl.col("score").is_not_null())
         faulty = _in(result, demand=False)
-        found = np.mean([faulty[at].any() for at in planted])
+        hits = np.array([faulty[at].any() for at in planted])
+        found = hits.mean(), hits[busy_then].mean()
         squares = str(flagged[:, night].any(axis=1).sum())
-        shares = (f"{each:.0%}" for each in (judged[:, night].mean(), found, judged.mean()))
+        shares = (f"{each:.0%}" for each in (judged[:, night].mean(), *found, judged.mean()))
         rows.append((title, squares, *shares, len(result.incidents) / days))
     heading = ("Squares flagged on New Year's night", "Judged then", "Planted faults found")
+    heading += (f"Of the {sum(busy_then)} with {2 * _BUSY} pickups an hour then",)
     title = f"taxi-grid, {'looking back' if looks_back else 'causally'}"
     return Table(title, ("Detector", *heading, "Judged in all", "Incidents a day"), rows)
 

@@ -219,7 +219,8 @@ class TestSavedModels:
 @pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("models").iterdir()))
 def test_a_model_of_every_format_still_opens_and_judges(folder):
     """Each was fitted on the first two weeks of this network, and is never written again."""
-    network = Network(2, 16)
+    network = Network(len(kpiwatch.load_model(folder).elements), 16)
     network.degrade(1, hours(15, 10, 4))
+    network.scale_demand(1, hours(15, 10, 4), 0.3)
     (incident,) = kpiwatch.detect(network.frame(), model=folder, since="2026-01-19").incidents
     assert (incident.elements, incident.start) == ((cell(1),), network.times[15 * 24 + 10])

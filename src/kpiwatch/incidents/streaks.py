@@ -14,30 +14,33 @@ from kpiwatch.settings import Role
 
 _DEEP = 0.5  # of the expected traffic
 _ENOUGH_HOURS = 9.0  # more deep hours than others
+_ENOUGH_BESIDE_NEIGHBOURS = 4.0  # where users who merely left are already allowed for
 _RESERVE_HOURS = 4.0  # so that a few better hours do not end a streak
 _WEIGHT = 3.0
 _PLAIN_SIGMAS = 6.0  # what is this far off needs no help
 
 
 def weigh_streaks(
-    panel: Panel, expected: Floats, residual: Floats, carried: Floats
+    panel: Panel, expected: Floats, residual: Floats, carried: Floats, knows_demand: bool
 ) -> tuple[Floats, Floats]:
     """The weighted residuals, [element, kpi, time], and the sums to carry, [element, kpi]."""
     weighted, sums = residual.copy(), carried.copy()
     hours = min(1.0, panel.grid.step_seconds / HOUR)
-    for column in columns_with(panel.kpis, Role.TRAFFIC):
+    enough = _ENOUGH_BESIDE_NEIGHBOURS if knows_demand else _ENOUGH_HOURS
+    roles = (Role.TRAFFIC, Role.LOAD) if knows_demand else (Role.TRAFFIC,)
+    for column in columns_with(panel.kpis, *roles):
         is_deep = panel.values[:, :, column] < _DEEP * expected[:, column]
-        _weigh(weighted[:, column], is_deep, sums[:, column], hours)
+        _weigh(weighted[:, column], is_deep, sums[:, column], hours, enough)
     return weighted, sums
 
 
 @compiled
-def _weigh(residual: Floats, is_deep: Mask, sums: Floats, hours: float) -> None:
+def _weigh(residual: Floats, is_deep: Mask, sums: Floats, hours: float, enough: float) -> None:
     for element, time in np.ndindex(residual.shape):
         below = -float(residual[element, time])
         if np.isnan(below) or below == 0:  # not judged, or excused
             continue
         step = hours if is_deep[element, time] and below > 1 else -hours
-        sums[element] = min(max(float(sums[element]) + step, 0), _ENOUGH_HOURS + _RESERVE_HOURS)
-        if sums[element] >= _ENOUGH_HOURS and step > 0 and below < _PLAIN_SIGMAS:
+        sums[element] = min(max(float(sums[element]) + step, 0), enough + _RESERVE_HOURS)
+        if sums[element] >= enough and step > 0 and below < _PLAIN_SIGMAS:
             residual[element, time] = -min(_WEIGHT * below, _PLAIN_SIGMAS)

@@ -89,7 +89,7 @@ class Judge:
         calibration = calibrate(residual, ordinary, sides, history.grid.periods_per_day)
         calm, no_streaks = PoolState.new(elements, kpis), np.zeros((elements, kpis), np.float32)
         known = Knowledge(fit.model, habits, calibration, fit.state, habit_state, calm, no_streaks)
-        return _weigh(history, fit.evidence, residual, presence, known)
+        return self._weigh(history, fit.evidence, residual, presence, known)
 
     def judge(self, known: Knowledge, chunk: Panel) -> tuple[Judgement, Knowledge]:
         """Judge the periods that follow, each from earlier data only."""
@@ -99,7 +99,7 @@ class Judge:
         evidence, state = self.detector.score(known.model, known.state, chunk, self.directives)
         residual = unexcused_residuals(chunk, evidence, presence)
         known = replace(known, state=state, habit_state=habit_state)
-        return _weigh(chunk, evidence, residual, presence, known)
+        return self._weigh(chunk, evidence, residual, presence, known)
 
     def as_lessons(self, history: Panel) -> Panel:
         """The history as `learn` gives it to the detector."""
@@ -116,15 +116,20 @@ class Judge:
             return panel
         return replace(panel, status=np.where(presence.off, np.uint8(Status.SUSPECT), panel.status))
 
-
-def _weigh(
-    panel: Panel, evidence: Evidence, residual: Floats, presence: Presence, known: Knowledge
-) -> tuple[Judgement, Knowledge]:
-    sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
-    weighted, streaks = weigh_streaks(panel, evidence.expected, residual, known.streaks)
-    pooled, pool_state = pool(known.calibration, known.pool_state, weighted, sides, step)
-    sigma = known.calibration.series.size_unit
-    sigmas = residual / sigma[..., None]
-    signs = read_signs(panel, evidence.expected, sigmas, presence, pooled)
-    judgement = Judgement(panel, evidence, sigma, sigmas, presence, signs)
-    return judgement, replace(known, pool_state=pool_state, streaks=streaks)
+    def _weigh(
+        self,
+        panel: Panel,
+        evidence: Evidence,
+        residual: Floats,
+        presence: Presence,
+        known: Knowledge,
+    ) -> tuple[Judgement, Knowledge]:
+        sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
+        given = evidence.expected, residual, known.streaks
+        weighted, streaks = weigh_streaks(panel, *given, self.detector.needs.neighbours > 0)
+        pooled, pool_state = pool(known.calibration, known.pool_state, weighted, sides, step)
+        sigma = known.calibration.series.size_unit
+        sigmas = residual / sigma[..., None]
+        signs = read_signs(panel, evidence.expected, sigmas, presence, pooled)
+        judgement = Judgement(panel, evidence, sigma, sigmas, presence, signs)
+        return judgement, replace(known, pool_state=pool_state, streaks=streaks)
