@@ -30,7 +30,7 @@ def run(options: Options) -> Iterator[Table]:
     cells = options.cells or CELLS
     fleets[f"{cells:,} simulated cells"] = simulated(city(cells, DAYS), ["prb_utilisation_dl_pct"])
     for name, panel in fleets.items():
-        yield table_one(name, panel.with_kpis(choose_kpis(panel.kpis, ())), options)
+        yield table_one(name, panel.with_kpis(choose_kpis(panel, ())), options)
 
 
 def table_one(name: str, panel: Panel, options: Options, models: dict = MODELS) -> Table:

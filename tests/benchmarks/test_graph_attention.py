@@ -23,7 +23,11 @@ def folder(tmp_path):
     times = pl.Series("time", [datetime(2021, 1, 1) + timedelta(minutes=5 * n) for n in range(900)])
     for kind, array, zone in (("data", values, ""), ("labels", labels, "+00:00")):
         frame = pl.DataFrame(array, ["TS1", "TS2", "TS3"]).insert_column(0, times)
-        for split, rows in (("train", slice(470)), ("val", slice(470, 700)), ("test", slice(700, 900))):
+        for split, rows in (
+            ("train", slice(470)),
+            ("val", slice(470, 700)),
+            ("test", slice(700, 900)),
+        ):
             path = tmp_path / f"TELCO_{kind}_{split}.csv"
             frame[rows].write_csv(path, datetime_format=f"%Y-%m-%d %H:%M:%S{zone}")
     return tmp_path

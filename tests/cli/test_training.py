@@ -21,7 +21,9 @@ def test_fit_resume_fine_tune_and_detect(cli, data, tmp_path):
     assert cli(*fit, "--detector", "graph-attention", "--checkpoints", checkpoints).out == first.out
     assert checkpoint.stat().st_mtime_ns == written
     assert "fine-tuned for 1 element" in cli(*fit, "--model", model, "--only", "C001").out
-    assert "Judged 3 elements" in cli("detect", data, "--model", model, "--out", tmp_path / "run").out
+    assert (
+        "Judged 3 elements" in cli("detect", data, "--model", model, "--out", tmp_path / "run").out
+    )
 
 
 def test_tune_prints_nothing_but_the_settings(cli, data):

@@ -10,11 +10,11 @@ from kpiwatch import InputError
 from kpiwatch.incidents.calibration import calibrate
 from kpiwatch.incidents.maintenance import Maintenance, windows_by_element
 from kpiwatch.incidents.pooling import PoolState, SeriesCalibration, pool, pool_kpis
-from kpiwatch.panel.runs import find_runs, paint, run_lengths
 from kpiwatch.incidents.sensitivity import Tail
 from kpiwatch.incidents.sentences import duration, number
 from kpiwatch.incidents.symptoms import HARMLESS, POOLED, Symptom
 from kpiwatch.panel import Kpi, TimeGrid
+from kpiwatch.panel.runs import find_runs, paint, run_lengths
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -152,6 +152,42 @@ def test_by_default_a_fault_that_lasts_stays_open(model, factor):
     assert (incident.elements, incident.open) == ((cell(16),), True)
 
 
+@pytest.mark.parametrize("since", [None, "2026-01-28"])
+def test_after_a_long_gap_or_on_the_models_own_history_it_still_judges(since):
+    town = Town()
+    early = kpiwatch.fit(town.frame(), until="2026-01-29" if since else "2026-01-19", **QUICK)
+    town.switch_off(16, NOON)
+    later = town.frame().filter(pl.col("time") >= town.times[24 * (10 if since else 23)])
+    result = kpiwatch.detect(later, model=early, since=since)
+    assert [(each.kind, each.elements) for each in result.incidents] == [("outage", (cell(16),))]
+    assert result.scores["score"].is_not_null().mean() > 0.9
+
+
+def test_a_kpi_that_is_nearly_empty_or_negative_is_passed_over():
+    frame = (
+        Town()
+        .frame()
+        .with_columns(
+            prb_util_dl=pl.when(pl.col("cell") == cell(0)).then(pl.col("users") / 2),
+            prb_used_ul=pl.col("users") - 30,
+        )
+    )
+    assert kpiwatch.fit(frame, **QUICK).manifest.kpis[0].name == "users"
+
+
+def test_two_neighbours_are_enough_and_half_known_sectors_still_class(model):
+    town = Town()
+    town.scale_demand(16, NOON, 0.3)
+    town.scale_demand(17, NOON, 1.6)
+    frame = town.frame().with_columns(sector=pl.when(pl.col("cell") < cell(9)).then(pl.lit("A")))
+    result = kpiwatch.detect(frame, model=model, since=SINCE)
+    assert result.incidents[0].context.pattern == "handed_to_sibling"
+    few = kpiwatch.detect(Town().frame(), since=SINCE, neighbours={"count": 2}, **QUICK)
+    assert few.scores["score"].is_not_null().mean() > 0.7
+    with pytest.raises(kpiwatch.InputError, match="would leave gaps"):
+        kpiwatch.detect(frame, model=model, neighbours={"stride": 99})
+
+
 def test_without_positions_it_says_what_stands_in():
     town = Network(8, 25)
     town.scale_demand(3, NOON, 0.3)

@@ -89,8 +89,8 @@ class Contextual(Protocol):
     In the second it is `among` all that it sighted. A live run does both for every chunk.
     """
 
-    def choose_kpis(self, kpis: Sequence[Kpi]) -> list[Kpi]:
-        """It is given only these."""
+    def choose_kpis(self, sample: Panel) -> list[Kpi]:
+        """It is given only these. The sample is a block of the data."""
 
     def sight(
         self,

@@ -16,8 +16,8 @@ from kpiwatch.evaluation.labels import Labels, match_labels, periods_touched
 from kpiwatch.evaluation.measures import Measures, alarms_from_flags, count_events, measure
 from kpiwatch.evaluation.scores import ScoreTable, read_scores
 from kpiwatch.incidents.records import Kind
-from kpiwatch.panel.runs import count_covering
 from kpiwatch.ingest import Data, LabelTables, read_labels
+from kpiwatch.panel.runs import count_covering
 from kpiwatch.settings import Settings, load_settings
 
 _GIVE_A_RUN = "Give a folder that `kpiwatch detect` wrote"

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError, examples
 from kpiwatch.evaluation.measures import Mask
 from kpiwatch.evaluation.scores import ScoreTable
-from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.ingest import Data, headings, read_labels
 from kpiwatch.panel import TimeGrid
+from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.settings import Settings
 
 

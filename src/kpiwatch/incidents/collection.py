@@ -6,11 +6,11 @@ from enum import Enum, auto
 
 import numpy as np
 
-from kpiwatch.panel.runs import spans_of
 from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.incidents.tally import Tally
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.panel.arrays import Floats
+from kpiwatch.panel.runs import spans_of
 from kpiwatch.panel.statistics import mean, ratio
 
 _EVERYWHERE = 0.8  # of the fleet

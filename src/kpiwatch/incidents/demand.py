@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
+from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.panel.statistics import mean, ratio
 from kpiwatch.settings import Role
 

@@ -14,13 +14,13 @@ from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
 from kpiwatch.incidents.records import Impact, Incident, Kind, Severity
-from kpiwatch.panel.runs import count_covering
 from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
 from kpiwatch.incidents.severity import Harm, grade
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, tells_quality
 from kpiwatch.panel import DAY
 from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel.runs import count_covering
 
 SHIFT_AFTER_SECONDS = 14 * DAY
 

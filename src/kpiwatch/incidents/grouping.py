@@ -11,10 +11,10 @@ from kpiwatch.incidents.episodes import Episode
 from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.onsets import LONG_SECONDS, Part, merge_by_onset
 from kpiwatch.incidents.records import Kind
-from kpiwatch.panel.runs import count_covering, spans_of
 from kpiwatch.incidents.symptoms import Symptom
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, TimeGrid
+from kpiwatch.panel.runs import count_covering, spans_of
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.panel.runs import Runs, count_covering, find_runs, run_lengths
 from kpiwatch.incidents.symptoms import columns_with, traffic_columns
 from kpiwatch.panel import DAY, HOUR, Panel, Status
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
 from kpiwatch.panel.quantity import quantity_of
+from kpiwatch.panel.runs import Runs, count_covering, find_runs, run_lengths
 from kpiwatch.panel.statistics import mean, or_else, quantile
 from kpiwatch.settings import Role
 

@@ -14,7 +14,9 @@ from kpiwatch.settings import Role
 
 _DEEP = 0.5  # of the expected traffic
 _ENOUGH_HOURS = 9.0  # more deep hours than others
-_ENOUGH_BESIDE_NEIGHBOURS = 4.0  # where users who merely left are already allowed for
+# Neighbours allow for users who merely left, so less time will do. In a crowd they may expect
+# twice too much, but then with a wide deviation, so each hour must be further off.
+_BESIDE_NEIGHBOURS = (4.0, 2.5)  # hours, and sigmas
 _RESERVE_HOURS = 4.0  # so that a few better hours do not end a streak
 _WEIGHT = 3.0
 _PLAIN_SIGMAS = 6.0  # what is this far off needs no help
@@ -26,10 +28,11 @@ def weigh_streaks(
     """The weighted residuals, [element, kpi, time], and the sums to carry, [element, kpi]."""
     weighted, sums = residual.copy(), carried.copy()
     hours = min(1.0, panel.grid.step_seconds / HOUR)
-    enough = _ENOUGH_BESIDE_NEIGHBOURS if knows_demand else _ENOUGH_HOURS
+    enough, least_sigmas = _BESIDE_NEIGHBOURS if knows_demand else (_ENOUGH_HOURS, 1)
     roles = (Role.TRAFFIC, Role.LOAD) if knows_demand else (Role.TRAFFIC,)
     for column in columns_with(panel.kpis, *roles):
         is_deep = panel.values[:, :, column] < _DEEP * expected[:, column]
+        is_deep &= residual[:, column] < -least_sigmas
         _weigh(weighted[:, column], is_deep, sums[:, column], hours, enough)
     return weighted, sums
 
@@ -40,7 +43,7 @@ def _weigh(residual: Floats, is_deep: Mask, sums: Floats, hours: float, enough: 
         below = -float(residual[element, time])
         if np.isnan(below) or below == 0:  # not judged, or excused
             continue
-        step = hours if is_deep[element, time] and below > 1 else -hours
+        step = hours if is_deep[element, time] else -hours
         sums[element] = min(max(float(sums[element]) + step, 0), enough + _RESERVE_HOURS)
         if sums[element] >= enough and step > 0 and below < _PLAIN_SIGMAS:
             residual[element, time] = -min(_WEIGHT * below, _PLAIN_SIGMAS)

@@ -130,7 +130,10 @@ class Plan:
         """The saved state, carried through any data that comes before the judged periods."""
         if self.grid.start < end:  # judged over again, so what had just happened does not apply
             elements, _, kpis = panel.values.shape
-            return None, replace(
+            earlier = None
+            if self.judge_from and self.judge.detector.needs.neighbours:  # only as their context
+                earlier, _ = self.judge.judge(known, panel.between(0, self.judge_from))
+            return earlier, replace(
                 known,
                 habit_state=HabitState.new(elements),
                 pool_state=PoolState.new(elements, kpis),

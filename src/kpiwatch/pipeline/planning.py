@@ -120,7 +120,7 @@ def _plan(
     directives = Directives(windows if windows.height else None, settings.accept)
     created = create_detector(detector, settings, shared, to_fine_tune)
     if isinstance(created, Contextual) and shared is None:
-        kpis = created.choose_kpis(kpis)
+        kpis = created.choose_kpis(source.take(next(source.block_rows())).with_kpis(kpis))
     judge = Judge(created, directives, settings.country)
     return Plan(source, settings, detector, judge, tuple(kpis), windows, shared=shared)
 

@@ -17,7 +17,7 @@ from kpiwatch.detectors.neighbours.region_model import Description, RegionModel
 from kpiwatch.detectors.neighbours.scaling import create_scaler
 from kpiwatch.detectors.neighbours.verdicts import judge_fleet
 from kpiwatch.errors import InputError
-from kpiwatch.panel import Kpi, Panel, PanelSource, Status, TimeGrid
+from kpiwatch.panel import Kpi, Panel, PanelSource, TimeGrid
 from kpiwatch.panel.arrays import Floats, Rows
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.settings import Settings
@@ -54,8 +54,8 @@ class Neighbours:
         of_graph = self._company.cutter.graph.notes if self._company else ()
         return *of_graph, self.model.description.note()
 
-    def choose_kpis(self, kpis: Sequence[Kpi]) -> list[Kpi]:
-        return presets.choose_kpis(kpis, self._chosen.kpis)
+    def choose_kpis(self, sample: Panel) -> list[Kpi]:
+        return presets.choose_kpis(sample, self._chosen.kpis)
 
     def using(self, shared: Shared, to_fine_tune: bool = False) -> "Neighbours":
         return Neighbours(self._settings, RegionModel.from_shared(shared, self._settings))
@@ -178,10 +178,7 @@ class Neighbours:
         return self._company.evidence(scaled, panel) if self._company else scaled
 
     def _trusted(self, scaled: Evidence, panel: Panel, directives: Directives) -> Floats:
-        shown = panel.status != Status.ABSENT
-        if self.needs.skips_off_periods:
-            shown = directives.learnable(panel)
-        return np.where(shown[:, None], scaled.residual, np.nan)
+        return np.where(directives.learnable(panel)[:, None], scaled.residual, np.nan)
 
     def _state(
         self, scaler: Rows, earlier: Floats, scaled: Evidence, panel: Panel, directives: Directives

@@ -47,7 +47,11 @@ def _entries(
         counts = np.stack([(standing[:, column] == level).sum(axis=1) for level in Standing], 1)
         for level in np.flatnonzero(counts[:, : Standing.JUDGED].sum(axis=0)):
             share = 100 * counts[:, level].sum() / counts.sum()
-            yield None, kpi, f"{share:.2g}% of all values were discarded, as {_BECAUSE[level]}"
+            yield (
+                None,
+                kpi,
+                f"{float(f'{share:.2g}'):g}% of all values were discarded, as {_BECAUSE[level]}",
+            )
         shares = 1 - counts[:, Standing.JUDGED] / counts.sum(axis=1).clip(min=1)
         for row in np.flatnonzero((shares >= _LISTED_SHARE) & counts.any(axis=1)).tolist():
             share = _LISTED_SHARE * np.round(shares[row] / _LISTED_SHARE)

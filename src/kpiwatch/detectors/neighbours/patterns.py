@@ -62,11 +62,10 @@ class Sectors:
     def _sector(self) -> Indices:
         """Without sectors the site stands in, and without sites the position."""
         latitude, longitude = self.cutter.graph.positions.T
-        table = self.elements.select("element", pl.col(r"^(site|sector)$"))
-        table = table.with_columns(x=longitude, y=latitude).fill_nan(None)
-        parts: list[str] = [name for name in ("site", "sector") if name in table.columns] or [
-            "x",
-            "y",
-        ]
-        named = pl.concat_str(pl.lit("in"), *parts, separator="\0")
-        return table.select(pl.coalesce(named, "element").rank("dense")).to_series().to_numpy()
+        table = pl.DataFrame({"x": longitude, "y": latitude}, nan_to_null=True)
+        unknown = pl.Series([None] * table.height, dtype=pl.String)
+        for name in ("element", "site", "sector"):
+            table = table.with_columns(self.elements.get_column(name, default=unknown).alias(name))
+        ways = (("site", "sector"), ("sector",), ("site",), ("x", "y"), ("element",))
+        keys = (pl.concat_str(pl.lit(str(way)), *way, separator="\0") for way in ways)
+        return table.select(pl.coalesce(keys).rank("dense")).to_series().to_numpy()

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kpiwatch.errors import InputError, examples
-from kpiwatch.panel import DAY, Kpi, TimeGrid
+from kpiwatch.panel import DAY, Kpi, Panel, TimeGrid
 from kpiwatch.settings import Direction, NeighboursSettings, Role, Settings
 
 _PUBLISHED = {
@@ -35,6 +37,7 @@ OF_USE = {
     *("least_entropy", "error_percentile", "most_error"),
     *("batch", "epochs", "learning_rate", "training_days", "validation_share", "test_share"),
 }
+_STRAY_NEGATIVES = 0.01
 _LONGEST_CONTEXT = 672  # a week of quarter hours
 _BEST_FIRST = (r"prb.*(dl|down)|(dl|down).*prb", "prb", "users?|ues?\\b", "dl|down", "")
 
@@ -51,9 +54,13 @@ def choose_settings(settings: Settings, history: TimeGrid) -> NeighboursSettings
     context = min(max(history.periods_in(7 * DAY), 28), _LONGEST_CONTEXT)
     if settings.preset == "default":
         context = max(2, min(context, history.periods // 2))
+    context = stated.get("context", context)
     horizon = stated.get("horizon", max(1, min(history.periods_in(DAY), context // 4)))
     sized = {"context": context, "horizon": horizon, "stride": max(1, horizon // 2)}
-    chosen = NeighboursSettings(**(sized | stated))
+    return without_gaps(NeighboursSettings(**(sized | stated)))
+
+
+def without_gaps(chosen: NeighboursSettings) -> NeighboursSettings:
     if chosen.stride > chosen.horizon:
         cause = f"a stride of {chosen.stride} would leave gaps between windows of {chosen.horizon}"
         raise InputError("[neighbours]", cause, "Make the stride no longer than the horizon")
@@ -73,13 +80,13 @@ def search_ranges(
     return {n: each for n, each in ranges.items() if n not in settings.neighbours.model_fields_set}
 
 
-def choose_kpis(kpis: Sequence[Kpi], names: Sequence[str]) -> list[Kpi]:
+def choose_kpis(sample: Panel, names: Sequence[str]) -> list[Kpi]:
     """Those named, or the best measure of load. Either way, less than expected is what is bad."""
-    by_name = {kpi.name: kpi for kpi in kpis}
+    by_name = {kpi.name: kpi for kpi in sample.kpis}
     if unknown := [name for name in names if name not in by_name]:
         cause = f"names a KPI that the data lacks: {examples(unknown)}"
         raise InputError("[neighbours]", cause, "Use the names that `kpiwatch inspect` shows")
-    chosen = [by_name[name] for name in dict.fromkeys(names)] or [_best_load(kpis)]
+    chosen = [by_name[name] for name in dict.fromkeys(names)] or [_best_load(sample)]
     roles = (Role.TRAFFIC if kpi.role is Role.TRAFFIC else Role.LOAD for kpi in chosen)
     return [
         replace(kpi, role=role, bad_direction=Direction.LOW, denominator=None)
@@ -87,11 +94,16 @@ def choose_kpis(kpis: Sequence[Kpi], names: Sequence[str]) -> list[Kpi]:
     ]
 
 
-def _best_load(kpis: Sequence[Kpi]) -> Kpi:
+def _best_load(sample: Panel) -> Kpi:
+    """Among those that are well reported. A logarithm cannot take one that goes below zero."""
+    counts = np.count_nonzero(sample.values >= 0, axis=(0, 1))
+    counts[np.count_nonzero(sample.values < 0, axis=(0, 1)) > _STRAY_NEGATIVES * counts] = 0
+    most = counts[[kpi.role in (Role.TRAFFIC, Role.LOAD) for kpi in sample.kpis]].max(initial=1)
+    kpis = [kpi for kpi, count in zip(sample.kpis, counts, strict=True) if 2 * count >= most]
     loads = [kpi for kpi in kpis if kpi.role in (Role.TRAFFIC, Role.LOAD)]
     unknown = [kpi for kpi in kpis if kpi.role is Role.UNKNOWN]
     if not loads and len(unknown) != 1:
-        cause = f"finds no KPI that measures load among {examples(kpi.name for kpi in kpis)}"
+        cause = f"finds no KPI that measures load among {examples(kpi.name for kpi in sample.kpis)}"
         raise InputError("neighbours", cause, 'Name one under [neighbours]: kpis = ["..."]')
     found = (k for words in _BEST_FIRST for k in loads or unknown if re.search(words, k.name, re.I))
     return next(found)

@@ -11,7 +11,7 @@ from kpiwatch.detectors.contract import Shared
 from kpiwatch.detectors.neighbours.graph import Graph, build_graph
 from kpiwatch.detectors.neighbours.lessons import Lessons, check_fleet
 from kpiwatch.detectors.neighbours.network import Architecture, Predictor
-from kpiwatch.detectors.neighbours.presets import OF_USE, stated_settings
+from kpiwatch.detectors.neighbours.presets import OF_USE, stated_settings, without_gaps
 from kpiwatch.detectors.neighbours.records import Sighting
 from kpiwatch.detectors.neighbours.samples import Cutter
 from kpiwatch.detectors.neighbours.training import RegionTask
@@ -100,7 +100,8 @@ class RegionModel:
     @classmethod
     def from_shared(cls, shared: Shared, settings: Settings) -> "RegionModel":
         description = Description.model_validate(shared.description)
-        description.settings = revised(description.settings, stated_settings(settings), OF_USE)
+        chosen = revised(description.settings, stated_settings(settings), OF_USE)
+        description.settings = without_gaps(chosen)
         model = cls.untrained(description.with_list(settings), settings.training)
         load_weights([model.network], shared.arrays)
         return model

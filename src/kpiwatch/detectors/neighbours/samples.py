@@ -78,7 +78,11 @@ class Cutter:
         if not is_log:
             series[..., :length].clip(-_LARGEST_CONTEXT, _LARGEST_CONTEXT, series[..., :length])
         has_context = np.count_nonzero(known[..., :length], axis=2) >= _LEAST_KNOWN * length
-        usable = has_context[:, places[:, 1:]] & (self.graph.neighbours[tile.rows] != NOBODY)
+        listed = self.graph.neighbours[tile.rows] != NOBODY
+        is_alive = np.ptp(series[..., :length], axis=2) > 0 if is_log else True
+        usable = (has_context & is_alive)[:, places[:, 1:]] & listed
+        if not is_log:  # after a long gap none has a context, and all can be held to their usual
+            usable |= listed & ~usable.any(axis=2, keepdims=True)
         features, kilometres = self.fleet.identity.features[cells], self.graph.kilometres[tile.rows]
         parts = series, known, features, places[:, 0], places[:, 1:], kilometres, usable
         samples = Samples(*(torch.from_numpy(each).to(self.device) for each in parts))

@@ -80,9 +80,9 @@ def create_scaler(chosen: NeighboursSettings, settings: Settings) -> Detector[An
 
 
 def _log_ratio(panel: Panel, usual: Floats, softening: Softening) -> Evidence:
-    added = softening.added[..., None]
+    added, load = softening.added[..., None], panel.values.swapaxes(1, 2)
     base = np.maximum(usual, 0) + added
-    scaled = np.log(np.maximum(panel.values.swapaxes(1, 2), 0) + added) - np.log(base)
+    scaled = np.log(np.where(load < 0, np.nan, load) + added) - np.log(base)
 
     def value_at(scaled: Floats) -> Floats:
         return np.maximum(base * np.exp(np.minimum(scaled, LARGEST_EXPONENT)) - added, 0)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from kpiwatch.detectors.neighbours.graph import NOBODY
 from kpiwatch.detectors.neighbours.network import Predictor
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.panel.arrays import Floats, Indices, Mask
@@ -98,7 +99,7 @@ def judge_fleet(
     for (tile, kpi, some), found in map_blocks(assess, batches(cutter, windows)):
         shares = [level / 100 for level in levels]
         errors = dict(zip(levels, quantiles(found.historical_error, shares), strict=True))
-        is_broad = found.has_context & (found.entropy >= chosen.least_entropy)
+        is_broad = found.has_context & (found.entropy >= _least_entropy(cutter, tile))
         is_reliable = is_broad & ~(errors[chosen.error_percentile] > (chosen.most_error or np.inf))
         standing = found.has_context.astype(np.uint8) + is_broad + is_reliable
         merged: list[Any] = [
@@ -117,6 +118,13 @@ def judge_fleet(
     for part in np.array_split(np.arange(len(mean)), 1 + mean.size // 1_000_000):
         verdicts.count("score", EDGES["score"], np.abs(actual[part] - mean[part]) / deviation[part])
     return verdicts
+
+
+def _least_entropy(cutter: Cutter, tile: Tile) -> Floats:
+    """A calibrated deviation needs no crowd, so a short list of neighbours is not held to it."""
+    count = np.count_nonzero(cutter.graph.neighbours[tile.rows] != NOBODY, axis=1)
+    most = np.log(count) / 2 - 1e-6 if cutter.chosen.self_calibrating else np.inf
+    return np.minimum(cutter.chosen.least_entropy, most)
 
 
 @compiled

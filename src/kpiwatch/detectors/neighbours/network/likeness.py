@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from kpiwatch.detectors.neighbours.network.architecture import Samples
+from kpiwatch.detectors.neighbours.network.readout import LEAST_VARIANCE
 
 _SAME_PLACE_KM = 0.03
 _LARGEST_SCALE = 1.2
@@ -61,7 +62,8 @@ class Calibration(nn.Module):
         # A lasting fault must not come to pass for noise, and it leaves the steps as they were.
         own = torch.minimum(_usual_size(misses), _LASTING_NOISE * _usual_size(misses.diff(dim=1)))
         own = own.nan_to_num(1) ** 2
-        lately = variance / earlier_variance.median(dim=1, keepdim=True).values
+        seen = earlier_variance.masked_fill(earlier_variance < 2 * LEAST_VARIANCE, torch.nan)
+        lately = variance / seen.nanmedian(dim=1, keepdim=True).values.nan_to_num(1)
         shares = self.log_shares.exp()
         of_others = shares[0] * variance + shares[3] * mean**2
         return of_others + own * (shares[1] + shares[2] * lately) + _LEAST_VARIANCE
