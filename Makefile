@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: .venv/.installed
 	$(BIN)/kpiwatch demo
 
+# One thread for each worker: PyTorch's would spin against each other.
 test: lint
-	$(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
