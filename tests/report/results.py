@@ -85,7 +85,7 @@ def result(incidents=(), grid=GRID, elements=ELEMENTS, **changes):
     group_of = dict(zip(elements["element"], groups.group, strict=True))
     for one in incidents[:300]:
         first, stop = (grid.periods_before(time.timestamp()) for time in (one.start, one.end))
-        group = group_of[one.elements[0]]
+        group = group_of.get(one.elements[0], 0)
         alarms[group, first:stop] += 4
         priority[group, first:stop] += 17
         charts[one.id] = tuple(chart(one.elements[0], kpi, first, stop, grid) for kpi in one.kpis)
