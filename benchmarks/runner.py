@@ -14,7 +14,7 @@ from benchmarks.study import Figure, Options, Table
 from kpiwatch.errors import InputError
 
 STUDIES = (
-    *("accuracy", "faults", "reading", "speed", "scale"),
+    *("accuracy", "faults", "reading", "xml", "many_files", "speed", "scale", "changes"),
     *(
         f"graph_attention.{name}"
         for name in ("speed", "accuracy", "comparison", "thresholds", "ablations", "growth")
@@ -23,7 +23,17 @@ STUDIES = (
     *(f"two_stage.{name}" for name in ("speed", "nowcasting", "detection")),
     *(f"concept_vae.{name}" for name in ("speed", "tracking", "faults")),
 )
-_PACKAGES = ("kpiwatch", "numba", "numpy", "polars", "pyod", "river", "statsforecast", "torch")
+_PACKAGES = (
+    "kpiwatch",
+    "lxml",
+    "numba",
+    "numpy",
+    "polars",
+    "pyod",
+    "river",
+    "statsforecast",
+    "torch",
+)
 
 
 def run_study(name: str, options: Options) -> list[Figure | Table]:

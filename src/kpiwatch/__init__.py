@@ -3,17 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, InputWarning
 
 if TYPE_CHECKING:
-    from kpiwatch.api import Dataset, Model, Result, Tuning, detect, fit, load_model, read, tune
+    from kpiwatch.api import (
+        Comparison,
+        Dataset,
+        Model,
+        Result,
+        Tuning,
+        compare,
+        detect,
+        fit,
+        load_model,
+        read,
+        tune,
+    )
 
 __all__ = [
+    "Comparison",
     "Dataset",
     "InputError",
+    "InputWarning",
     "Model",
     "Result",
     "Tuning",
+    "compare",
     "detect",
     "fit",
     "load_model",

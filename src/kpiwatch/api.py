@@ -1,5 +1,6 @@
 """The Python interface. The command line calls these same functions."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import date, datetime
@@ -7,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from kpiwatch import ingest
+from kpiwatch.changes import Comparison
+from kpiwatch.changes import compare as compare_windows
 from kpiwatch.detectors import detector_asked_for
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, InputWarning
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
 from kpiwatch.ingest.spacing import period_text
@@ -20,17 +23,31 @@ from kpiwatch.pipeline.supervision import supervised
 from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
+from kpiwatch.report.spreadsheets import write_frame
 from kpiwatch.settings import Settings, load_settings
 
 Moment = str | datetime | date
 Location = str | Path
+_COMPARISON_FILES = ("comparison.csv", "comparison_groups.csv")
 
-__all__ = ["Dataset", "Model", "Result", "Tuning", "detect", "fit", "load_model", "read", "tune"]
+__all__ = [
+    "Comparison",
+    "Dataset",
+    "Model",
+    "Result",
+    "Tuning",
+    "compare",
+    "detect",
+    "fit",
+    "load_model",
+    "read",
+    "tune",
+]
 
 
 def read(data: Data, *, config: Location | None = None, **settings: Any) -> Dataset:
     """Read KPIs as `fit` and `detect` would. The result's `account` says what was guessed."""
-    return ingest.read(data, load_settings(config, **settings))
+    return _dataset(data, load_settings(config, **settings), no_progress)
 
 
 def fit(
@@ -57,8 +74,9 @@ def fit(
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
         dataset = _dataset(data, chosen, progress, base)
+        base = base and base.renamed(dataset.aliases)
         plan = plan_fit(dataset, dataset.name, chosen, stop, base, only)
-        fitted = run_fit(supervised(plan, told), progress)
+        fitted = run_fit(supervised(plan, told), progress).stating(derivation=dataset.derivation)
         if folder:
             fitted.write(folder)
     return fitted
@@ -89,6 +107,7 @@ def detect(
     with ExitStack() as stack:
         folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
         dataset = _dataset(data, chosen, progress, model)
+        model = model and model.renamed(dataset.aliases)
         plan = supervised(plan_detection(dataset, dataset.name, chosen, start, model), told)
         result = run_detection(plan, dataset.account.notes, progress)
         if folder:
@@ -126,15 +145,52 @@ def tune(
     return tuning
 
 
+def compare(
+    data: Data | Dataset,
+    *,
+    at: Moment,
+    until: Moment | None = None,
+    changed: Sequence[Location] | Location = (),
+    days: int = 14,
+    out: Location | None = None,
+    config: Location | None = None,
+    progress: Progress = no_progress,
+    **settings: Any,
+) -> Comparison:
+    """Compare up to `days` days after a change with the weeks before it, by element and KPI.
+
+    The work lasted from `at` until `until`. `changed` names the elements, sites or areas that it
+    was done to, or files that list them; without it, most elements are taken to be untouched.
+    """
+    chosen = _settings_for(data, config, settings)
+    start = parse_time(at, chosen.timezone, "--at")
+    stop = start if until is None else parse_time(until, chosen.timezone, "--until")
+    if stop < start:
+        raise InputError("--until", "it is before --at", "Give the time at which the work ended")
+    if not 1 <= days <= 366:
+        raise InputError("--days", f"{days} is not from 1 to 366", "Correct it")
+    changed = [changed] if isinstance(changed, str | Path) else list(changed)
+    with ExitStack() as stack:
+        folder = out and stack.enter_context(replace_folder(Path(out), _COMPARISON_FILES))
+        dataset = _dataset(data, chosen, progress)
+        comparison = compare_windows(dataset, (start, stop), changed, days, chosen)
+        if folder:
+            write_frame(comparison.elements, folder / _COMPARISON_FILES[0])
+            write_frame(comparison.groups, folder / _COMPARISON_FILES[1])
+    return comparison
+
+
 def _dataset(
     data: Data | Dataset, settings: Settings, progress: Progress, model: Model | None = None
 ) -> Dataset:
     if isinstance(data, Dataset):
         return data
     progress("Reading", 0, 1)
-    expected = (model.manifest.history.step_seconds, model.manifest.kpis) if model else ()
-    dataset = ingest.read(data, settings, *expected)
+    step, kpis = (model.manifest.history.step_seconds, model.manifest.kpis) if model else (None, ())
+    dataset = ingest.read(data, settings, step, kpis, progress)
     progress("Reading", 1, 1)
+    for warning in dataset.account.warnings:
+        warnings.warn(warning, InputWarning, stacklevel=3)
     return dataset
 
 
@@ -162,7 +218,9 @@ def _with_model(
         "seasonal": manifest.seasonal,
     }
     unset: dict[str, Any] = {name: saved[name] for name in saved.keys() - settings.model_fields_set}
-    if any(kpi.roll_up for kpi in manifest.kpis) and not settings.read.resample:
-        period = period_text(manifest.history.step_seconds)
-        unset["read"] = settings.read.model_copy(update={"resample": period})
+    read = manifest.derivation.model_dump(exclude={"kpis"}, exclude_none=True)
+    if any(kpi.roll_up for kpi in manifest.kpis):
+        read["resample"] = period_text(manifest.history.step_seconds)
+    unset["read"] = settings.read.over(read)
+    unset["kpis"] = manifest.derivation.kpis | settings.kpis
     return settings.model_copy(update=unset), model

@@ -15,6 +15,10 @@ class InputError(ValueError):
         return f"{self.source}: {self.cause}. {self.fix}."
 
 
+class InputWarning(UserWarning):
+    """Part of the input was lost, such as a damaged file among good ones."""
+
+
 class DivergenceError(InputError):
     """Training gave no finite weights."""
 

@@ -64,6 +64,9 @@ class Section(BaseModel):
         return self.model_copy(update=given)
 
 
+KpiSet = Literal["3gpp-lte", "3gpp-5g", "huawei-lte", "huawei-5g", "ericsson-lte", "ericsson-5g"]
+
+
 class ReadSettings(Section):
     """Overrides for what the reader would otherwise work out."""
 
@@ -90,6 +93,9 @@ class ReadSettings(Section):
     resample: str | None = Field(
         default=None, description="Roll the data up to longer periods, such as 1h or 1d."
     )
+    roll_up_to: str | None = Field(
+        default=None, description="Roll the elements up to their sector, site, area or network."
+    )
     keep_from: str | datetime | date | None = Field(
         default=None, description="Leave out the rows before this time."
     )
@@ -110,7 +116,25 @@ class ReadSettings(Section):
     band_column: str | None = Field(default=None, description="The column with the element's band.")
     latitude_column: str | None = Field(default=None, description="The column with the latitude.")
     longitude_column: str | None = Field(default=None, description="The column with the longitude.")
-    kpi_columns: tuple[str, ...] | None = Field(default=None, description="Read only these KPIs.")
+    azimuth_column: str | None = Field(default=None, description="The column with the azimuth.")
+    aliases: Path | None = Field(
+        default=None, description="A table of renamed elements, with the columns old and new."
+    )
+    object_class: tuple[str, ...] | None = Field(
+        default=None, description="Read the managed objects of this class. Default: the cells."
+    )
+    suspect_column: str | None = Field(
+        default=None, description="A column that is true, yes or 1 in rows that cannot be trusted."
+    )
+    kpi_columns: tuple[str, ...] | None = Field(
+        default=None, description="Read only these KPIs or counters. * stands for any text."
+    )
+    kpi_sets: tuple[KpiSet, ...] | None = Field(
+        default=None, description="Compute these ready-made KPIs in place of the counters."
+    )
+    cumulative: tuple[str, ...] | None = Field(
+        default=None, description="The counters that only grow, of which the rise counts; or none."
+    )
     ignore_columns: tuple[str, ...] | None = Field(
         default=None, description="Columns, or KPIs of a long table, to leave out."
     )
@@ -131,7 +155,7 @@ class ReadSettings(Section):
     decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark.")
     encoding: str | None = Field(
         default=None,
-        description="The encoding of text files that are not UTF-8: utf-16, cp1252, gbk.",
+        description="The encoding of text files that are not Unicode: cp1252, gbk.",
     )
 
 
@@ -139,14 +163,26 @@ RollUp = Literal["sum", "mean", "max", "min"]
 
 
 class KpiSettings(Section):
-    """Overrides for what is guessed from one KPI's name and values."""
+    """One KPI's formula, and overrides for what is guessed from its name and values."""
 
+    formula: str | None = Field(default=None, max_length=100_000)
     role: Role | None = None
     bad_direction: Direction | None = None
     denominator: str | None = None
     full_scale: float | None = Field(default=None, gt=0)
     target: float | None = None
     roll_up: RollUp | None = None
+
+
+class Derivation(Section):
+    """How KPIs were made of the input: some keys of `[read]`, and the KPIs that have formulas."""
+
+    object_class: tuple[str, ...] | None = None
+    kpi_sets: tuple[KpiSet, ...] | None = None
+    kpi_columns: tuple[str, ...] | None = None
+    cumulative: tuple[str, ...] | None = None
+    roll_up_to: str | None = None
+    kpis: dict[str, KpiSettings] = {}
 
 
 class SeasonalSettings(Section):
@@ -327,6 +363,16 @@ class Settings(Section):
     training: TrainingSettings = TrainingSettings()
     accept: tuple[AcceptedBaseline, ...] = ()
 
+    @property
+    def computes(self) -> bool:
+        """Whether arithmetic is to be done on the counters."""
+        formulas = (kpi.formula for kpi in self.kpis.values())
+        return bool(self.read.kpi_sets or self.read.cumulative or any(formulas))
+
+    def reading(self, **keys: Any) -> Self:
+        """With these keys of `[read]` changed."""
+        return self.model_copy(update={"read": self.read.model_copy(update=keys)})
+
     @field_validator("timezone")
     @classmethod
     def _zone_exists(cls, name: str) -> str:
@@ -378,7 +424,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
-    nested = (values.get("training"), "checkpoints"), (values.get("neighbours"), "file")
+    keys = {"training": "checkpoints", "neighbours": "file", "read": "aliases"}
+    nested = ((values.get(table), key) for table, key in keys.items())
     for table, key in ((values, "elements"), (values, "maintenance"), *nested):
         if isinstance(table, dict) and isinstance(table.get(key), str):
             table[key] = path.parent / table[key]

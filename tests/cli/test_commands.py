@@ -74,9 +74,9 @@ def test_the_tidy_table_never_joins_or_replaces_the_input(cli, network, tmp_path
 
 def test_evaluate_has_the_options_that_its_messages_name(cli, network, tmp_path):
     assert cli("detect", network / "kpis.parquet", "--out", tmp_path).status == 0
-    labels = save(tmp_path / "l.txt", "start\tend\n03/09/2024\t04/09/2024\n".encode("utf-16"))
+    labels = save(tmp_path / "l.txt", b"start\tend\tnote\n03/09/2024\t04/09/2024\tK\xf8\n")
     command = ["evaluate", tmp_path, "--labels", labels]
-    for remedy in (["--encoding", "utf-16"], ["--date-order", "day-first"]):
+    for remedy in (["--encoding", "cp1252"], ["--date-order", "day-first"]):
         assert remedy[0] in cli(*command).err
         command += remedy
     assert "Used 1 label;" in cli(*command).out

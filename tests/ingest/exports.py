@@ -10,6 +10,7 @@ import pytest
 
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import read
+from kpiwatch.panel import Status
 from kpiwatch.settings import ReadSettings, load_settings
 
 START = datetime(2024, 2, 1)
@@ -92,3 +93,15 @@ def expected(frame):
             if value is not None and np.isfinite(value):
                 values[seconds, cell, kpi] = np.float32(value)
     return values
+
+
+def suspects_in(dataset):
+    panel = whole(dataset)
+    rows = np.argwhere(panel.status == Status.SUSPECT)
+    return {(int(panel.grid.edges[time]), panel.element_names[element]) for element, time in rows}
+
+
+def series(dataset, kpi, element=0):
+    """None where there is no value."""
+    values = whole(dataset).values[element, :, [each.name for each in dataset.kpis].index(kpi)]
+    return [None if np.isnan(value) else value for value in values.tolist()]

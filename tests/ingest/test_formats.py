@@ -170,7 +170,6 @@ def test_a_folder_holds_other_things(tmp_path):
         ("a.csv", "time,x\n2024-01-01,NIL\n2024-01-02,\n", "no number"),
         ("a.csv", TEXT + b"2024-02-03 00:00:00,11,1,99,5\n", "line 146 has 5 fields"),
         ("a.csv", TEXT.replace(b",0012,", b',"0012,', 1), "quotation mark"),
-        ("a.csv", TEXT.decode().encode("utf-16"), "--encoding"),
         ("a.csv", TEXT.replace(b"0012", b"\xd8st"), "--encoding"),
         ("a.csv.gz", gzip.compress(TEXT)[:-40], "cannot be read"),
         ("a.zip", zipped({"a.csv": TEXT})[:-30], "cannot be read"),

@@ -35,7 +35,7 @@ NAMES = {
     (
         "unknown",
         "both",
-    ): "kpi_01|TS3|prb_available_dl|L.Thrp.Time.DL|address|cpu_idle_pct|latest|流量|",
+    ): "kpi_01|TS3|prb_available_dl|L.Thrp.Time.DL|address|cpu_idle_pct|latest|拉丁|",
 }
 
 

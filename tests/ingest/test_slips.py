@@ -24,9 +24,9 @@ def test_a_last_line_without_a_break_is_no_cut(tmp_path, ending):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-def test_utf_16_asks_for_its_encoding_with_or_without_a_mark(tmp_path, encoding):
+def test_utf_16_with_or_without_a_mark(tmp_path, encoding):
     path = save(tmp_path / "a.txt", csv_text(export(), separator="\t").encode(encoding))
-    assert "--encoding" in refusal(path)
+    assert values_in(load(path)) == expected(export())
     assert values_in(load(path, encoding=encoding)) == expected(export())
 
 

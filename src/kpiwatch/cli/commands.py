@@ -128,13 +128,21 @@ def inspect(
     *,
     as_json: AsJson = False,
     out: OptionalFile = None,
+    write_config: OptionalFile = None,
     options: DataOptions = NO_OPTIONS,
 ) -> None:
     """Show what is read from the data, what is guessed and what is skipped.
 
     Args:
         out: A .parquet file for the data as read: time, element and one column per KPI.
+        write_config: A new .toml file for what was worked out, to edit and give to --config.
     """
+    if write_config and write_config.suffix.lower() != ".toml":
+        raise InputError(
+            write_config, "--write-config writes TOML", "Give a name that ends in .toml"
+        )
+    if write_config and write_config.exists():
+        raise InputError(write_config, "it exists, and may hold your edits", "Give another name")
     if out and out.suffix.lower() != ".parquet":
         raise InputError(out, "--out writes Parquet", "Give a name that ends in .parquet")
     if out:
@@ -145,10 +153,13 @@ def inspect(
             _check_apart(out, dataset.account.tables)  # what the globs turned out to match
             with replace_folder(out.parent, [out.name]) as staging:
                 dataset.scan().sink_parquet(staging / out.name)
+        if write_config:
+            with replace_folder(write_config.parent, [write_config.name]) as staging:
+                (staging / write_config.name).write_text(dataset.config(), encoding="utf-8")
     if as_json:
         print_json(dataset.describe())
     else:
-        summaries.show_dataset(dataset, out)
+        summaries.show_dataset(dataset, [out, write_config])
 
 
 def _check_apart(out: Path, inputs: Iterable[str | Path]) -> None:
@@ -159,6 +170,40 @@ def _check_apart(out: Path, inputs: Iterable[str | Path]) -> None:
         if target.is_relative_to(path) and path.is_dir():
             cause = "is in the input folder, where it would be read as data"
             raise InputError(out, cause, "Give --out a place outside it")
+
+
+@app.command(sort_key=2.5)
+def compare(
+    data: Data,
+    /,
+    *,
+    at: Annotated[str, Parameter(metavar="TIME")],
+    until: Time = None,
+    changed: Annotated[tuple[str, ...], Parameter(metavar="NAME", json_list=False)] = (),
+    days: int = 14,
+    out: OptionalFolder = None,
+    as_json: AsJson = False,
+    options: DataOptions = NO_OPTIONS,
+) -> None:
+    """Compare before and after a change, net of what the untouched elements did.
+
+    Args:
+        at: When the change was made.
+        until: When the work ended, if it took a while. What lies between is left out.
+        changed: An element, site or area that was changed, or a file that lists them. Can be
+            repeated. Without it, most elements are taken to be untouched.
+        days: How many days after the change to use, at most.
+        out: A folder for comparison.csv, which has every element and KPI.
+    """
+    from kpiwatch.cli.compare import show_comparison
+
+    asked: dict[str, Any] = {"at": at, "until": until, "changed": changed, "days": days, "out": out}
+    with shown_progress() as progress:
+        comparison = kpiwatch.compare(data, progress=progress, **asked, **options.keywords())
+    if as_json:
+        print_json(comparison.to_dict())
+    else:
+        show_comparison(comparison, out)
 
 
 @app.command(sort_key=3)
@@ -261,7 +306,7 @@ def evaluate(
         labels: Files or globs of events: element, start, end and optionally kpi; or a time column
             and one column of 0 and 1 for each KPI.
         date_order: How to read a date such as 01/02/2024 in the labels.
-        encoding: The labels' encoding, if it is not UTF-8: utf-16, cp1252, gbk.
+        encoding: The labels' encoding, if it is not Unicode: cp1252, gbk.
     """
     from kpiwatch import evaluation
     from kpiwatch.cli.evaluate import show_evaluation

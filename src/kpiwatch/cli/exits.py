@@ -4,15 +4,17 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cyclopts import CycloptsError
 
-from kpiwatch.cli.terminal import complain
-from kpiwatch.errors import InputError
+from kpiwatch.cli.terminal import Terminal, complain
+from kpiwatch.errors import InputError, InputWarning
 
 BAD_INPUT = 2
+_MOST_WARNINGS = 10
 # As a shell reports SIGINT, SIGPIPE and SIGTERM.
 INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143
 
@@ -21,8 +23,9 @@ def exit_status(run: Callable[[], None]) -> int:
     """Anything but bad input, a refusal by the system or a signal is a bug, and is raised."""
     with _orderly_signals():
         try:
-            run()
-            sys.stdout.flush()
+            with _losses_told_last():
+                run()
+                sys.stdout.flush()
         except KeyboardInterrupt:
             complain("Interrupted.")
             return INTERRUPTED
@@ -63,6 +66,19 @@ def _os_error(error: Exception) -> OSError | None:
     if "Invalid thrift: transport error" in str(error):  # it failed in a Parquet header or footer
         return OSError("the disk may be full")
     return None
+
+
+@contextmanager
+def _losses_told_last() -> Iterator[None]:
+    """A file that was skipped must not scroll away with the progress."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", InputWarning)
+        yield
+    terminal, said = Terminal(sys.stderr), list(dict.fromkeys(str(w.message) for w in caught))
+    if (more := len(said) - _MOST_WARNINGS) > 0:
+        said[_MOST_WARNINGS:] = [f"{more:,} more; `kpiwatch inspect` lists them all."]
+    for message in said:
+        terminal.say(("kpiwatch: warning: ", "bold yellow"), message)
 
 
 @contextmanager

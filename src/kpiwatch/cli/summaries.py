@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kpiwatch.cli.terminal import Terminal
 from kpiwatch.errors import examples
@@ -43,19 +43,39 @@ def show_demo(result: Result, out: Path, labels: Path) -> None:
     _show_findings(terminal, result, out)
 
 
-def show_dataset(dataset: Dataset, tidy: Path | None) -> None:
-    terminal = Terminal(sys.stdout)
+def show_dataset(dataset: Dataset, written: Sequence[Path | None]) -> None:
+    terminal, account = Terminal(sys.stdout), dataset.describe()
     terminal.say((dataset.name, "bold"))
     terminal.say(_extent(dataset.elements.height, len(dataset.kpis), dataset.grid))
     terminal.say(f"Elements: {examples(dataset.elements['element'], 5)}")
+    if account["topology"]:
+        terminal.say(f"Known of them: {examples(account['topology'], 12)}")
+    tables = _counted(len(account["tables"]), "table")
+    terminal.say(f"Read {_counted(account['rows'], 'row')} from {tables}")
+    _show_gaps(terminal, account)
     terminal.say()
     _show_notes(terminal, dataset.account.notes)
     terminal.say()
     rows = ((kpi.name, kpi.role, kpi.bad_direction, _remarks(kpi)) for kpi in dataset.kpis)
     terminal.table(("KPI", "Role", "Bad direction", ""), rows)
-    if tidy:
-        terminal.say()
-        terminal.say(f"Wrote {tidy}")
+    terminal.say()
+    for path in filter(None, written):
+        terminal.say(f"Wrote {path}")
+    terminal.say("--json has every list in full.")
+
+
+def _show_gaps(terminal: Terminal, account: dict[str, Any]) -> None:
+    terminal.say(f"There is a row in {account['present_share']:.1%} of the elements' periods")
+    if gaps := account["gaps"]:
+        spans = (" to ".join(t[:16].replace("T", " ") for t in gap.values()) for gap in gaps)
+        terminal.prose(f"{_counted(len(gaps), 'gap')} with no rows: {examples(spans)}", 4, "- ")
+    for key, what in (
+        ("missing_periods", "gaps of their own"),
+        ("suspect_periods", "suspect rows"),
+    ):
+        if periods := account[key]:
+            worst = ", ".join(f"{examples([n])} ({periods[n]:,})" for n in list(periods)[:3])
+            terminal.prose(f"{_counted(len(periods), 'element')} with {what}: {worst}", 4, "- ")
 
 
 def show_model(model: Model, out: Path) -> None:

@@ -66,6 +66,9 @@ class Describer:
         if lasting and kind in (Kind.DEGRADATION, Kind.DEMAND):
             kind = Kind.SHIFT
         is_open = self._is_open(group, kind)
+        if kind is Kind.SILENT and self._had_rows(group):
+            kind, evidence = Kind.COLLECTION, ()
+            severity = Severity.MINOR if severity is Severity.MAJOR else severity
         retired = kind is Kind.SILENT and longest >= self._grid.periods_in(RETIRE_AFTER_SECONDS)
         remark = "taken as removed, and retired until it reports again" if retired else ""
         if symptom is Symptom.UNEXPLAINED and self._tells_quality and kind is not Kind.DEMAND:
@@ -121,6 +124,11 @@ class Describer:
     def _showing(self, rows: list[int], symptom: Symptom) -> Indices:
         """Means are taken over these alone, or emptied and filled elements would cancel out."""
         return np.array(rows)[self._stretches.symptoms[rows] & symptom.bit != 0]
+
+    def _had_rows(self, group: Group) -> bool:
+        """Suspect rows that dip count as silence, but unlike missing ones they were judged."""
+        silent = self._stretches.take(self._showing(group.rows, Symptom.SILENT))
+        return bool(2 * silent.sums.judged.max(axis=1).sum() > (silent.stop - silent.start).sum())
 
     def _seconds_down(self, group: Group) -> int:
         """For how long any of its elements was down or blank."""

@@ -65,6 +65,7 @@ class Presence:
     may_idle: Mask  # it may have slept through part of the period
     may_be_unavailable: Mask
     sleeps_on_demand: Mask  # it is available, and is known to sleep when it has no users
+    suspect: Mask  # its source says that the row cannot be trusted
     due: Mask  # a row can be counted on
     silence: Floats  # how unlikely its rows' absence has become, as -log10; 0 if excused
 
@@ -124,6 +125,7 @@ def observe(
         may_be_unavailable=may_be_unavailable,
         sleeps_on_demand=np.logical_or.reduce(habits.idle.usual, axis=(1, 2))[:, None]
         & ~unavailable,
+        suspect=chunk.status == Status.SUSPECT,
         due=expected & reliable,
         silence=np.where(absent & expected & (reliable | (silence > 3)), silence, 0),
     )

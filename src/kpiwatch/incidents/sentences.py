@@ -23,11 +23,14 @@ def incident_sentence(
         Kind.OUTAGE: f"{scope} out of service for {lasted}",
         Kind.DEGRADATION: f"{scope} degraded for {lasted}",
         Kind.SILENT: f"{scope} sent no data for {lasted}",
+        Kind.COLLECTION: f"{scope} sent suspect or incomplete data for {lasted}",
         Kind.SHIFT: f"{scope} at a new level for {lasted}",
         Kind.DEMAND: f"Demand moved at {scope} for {lasted}",
     }[kind]
     facts = [_comparison(each, kpis[each.kpi]) for each in evidence[:1]]
-    if kind is not Kind.DEMAND:
+    if kind is Kind.COLLECTION:
+        facts = ["it is worse than expected, so counters were lost or service was interrupted"]
+    elif kind is not Kind.DEMAND:
         facts += _costs(kind, impact)
     facts += [remark] if remark else []
     return f"{opening}: {'; '.join(facts)}." if facts else f"{opening}."

@@ -6,19 +6,24 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import limits
-from kpiwatch.ingest.delimited import Opener
 
 # zipfile raises RuntimeError for a password, and its subclass for an unknown method.
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_USUAL_INFLATION = 12
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+class DamagedError(InputError):
+    """A file that no option could make readable: skipped, with a warning, if others are good."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class File:
 
     name: str
     opener: Opener
+    size: int
     budget: int
     path: Path | None = None
     wrappers: tuple[str, ...] = ()
@@ -37,6 +43,10 @@ class File:
     @property
     def label(self) -> str:
         return Path(self.name.removesuffix(".gz")).stem
+
+    @property
+    def likely_size(self) -> int:
+        return self.size * (_USUAL_INFLATION if self.name.lower().endswith(".gz") else 1)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -50,7 +60,7 @@ class File:
             yield
         except _DAMAGE as error:
             reason = getattr(error, "strerror", None) or error
-            raise InputError(
+            raise DamagedError(
                 self.name, f"it cannot be read ({reason})", "Check the file, or fetch it again"
             ) from None
 
@@ -63,7 +73,7 @@ class File:
             return hashlib.file_digest(cast(io.BufferedReader, stream), "sha256").digest()
 
     def too_large(self) -> InputError:
-        return InputError(
+        return DamagedError(
             self.name,
             f"it inflates to more than {limits.INFLATION} times its size",
             "If it really is an export, unpack it first",
@@ -76,8 +86,9 @@ class File:
 
 
 def on_disk(path: Path) -> File:
-    budget = limits.INFLATION * path.stat().st_size + limits.INFLATION_ALLOWANCE
-    return File(str(path), lambda: path.open("rb"), budget, path)
+    size = path.stat().st_size
+    budget = limits.INFLATION * size + limits.INFLATION_ALLOWANCE
+    return File(str(path), lambda: path.open("rb"), size, budget, path)
 
 
 class _BoundedGzip(gzip.GzipFile):
@@ -94,7 +105,12 @@ class _BoundedGzip(gzip.GzipFile):
     read1 = read
 
 
-def gunzip(file: File) -> File:
+def unpacked(file: File) -> File:
+    """The content, if the file is gzipped, whatever its name says."""
+    return unpacked(_gunzip(file)) if file.read(2) == b"\x1f\x8b" else file
+
+
+def _gunzip(file: File) -> File:
     @contextmanager
     def opener() -> Iterator[IO[bytes]]:
         with file.opener() as packed, _BoundedGzip(fileobj=packed, mode="rb") as stream:
@@ -119,14 +135,30 @@ def is_workbook(archive: zipfile.ZipFile) -> bool:
 
 
 def members(file: File, archive: zipfile.ZipFile) -> dict[PurePosixPath, File]:
+    """They can be opened after the archive is closed, and in another process."""
+    wrappers = file.inside("zip")
+    on_disk = Path(file.name).absolute(), Path(file.name).stat().st_mtime_ns
     entries = [entry for entry in archive.infolist() if not entry.is_dir()]
     packed = max(1, sum(entry.compress_size for entry in entries))
     return {
         PurePosixPath(entry.filename): File(
             f"{file.name}/{entry.filename}",
-            partial(archive.open, entry),
+            partial(_open_member, *on_disk, entry),
+            entry.file_size,
             max(entry.file_size, file.budget * entry.compress_size // packed),
-            wrappers=file.inside("zip"),
+            wrappers=wrappers,
         )
         for entry in entries
     }
+
+
+def _open_member(path: Path, changed: int, entry: zipfile.ZipInfo) -> IO[bytes]:
+    return _last_archive(path, changed).open(entry)
+
+
+@lru_cache(maxsize=1)  # listing a large archive again for each member would take quadratic time
+def _last_archive(path: Path, _changed: int) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path)
+
+
+close_archives = _last_archive.cache_clear

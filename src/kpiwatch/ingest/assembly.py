@@ -1,23 +1,25 @@
 """Merging the sorted runs into blocks of the panel, a few elements at a time."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.ingest.codebook import Occurrences
+from kpiwatch.ingest.counters.recipe import Recipe
 from kpiwatch.ingest.duplicates import Tally
 from kpiwatch.ingest.identity import Elements
 from kpiwatch.ingest.kernels import Codes, Values, add_rows, place_rows, survey
 from kpiwatch.ingest.rows import Rows, Run
 from kpiwatch.ingest.shelf import Shelf, Stored
 from kpiwatch.ingest.timeline import Timeline
-from kpiwatch.panel import block_size
+from kpiwatch.panel import Status, block_size
+from kpiwatch.panel.arrays import Floats, Mask
+from kpiwatch.panel.parallel import map_blocks
 
-_THREADS = 4
 Kept = TypeVar("Kept", bound="Part")
 
 
@@ -27,6 +29,7 @@ class Part:
 
     values: Stored
     status: Stored
+    terms: Stored | None  # of the recipe's ratios, while a roll-up is still to come
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Block(Part):
     statistics: NDArray[np.float64]
     digest: NDArray[np.uint64]
     tally: Tally
+    suspect_rows: int
 
 
 @dataclass(frozen=True)
@@ -55,37 +59,65 @@ class Blocks(Generic[Kept]):
             yield slice(first, stop), self.blocks[block], slice(start, start + stop - first)
 
 
+def as_single(values: Values) -> Floats:
+    """What 32 bits cannot hold is missing."""
+    if values.dtype == np.float32:
+        return values
+    return np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """A block's rows from one run. `origin` differs between files."""
+
+    origin: int
+    element: Codes
+    rest: tuple[Codes, Codes, Codes, Values]  # as the kernels take them
+    is_suspect: Mask
+
+    def only(self, rows: Mask) -> "_Piece":
+        period, kpi, columns, values = self.rest
+        rest = period[rows], kpi[rows], columns, values[rows]
+        return _Piece(self.origin, self.element[rows], rest, self.is_suspect[rows])
+
+
 class Assembly:
-    """`kpis[table]` gives the panel's column for each KPI of that table, or -1."""
+    """`columns[table]` gives the place among the recipe's counters of each of its own, or -1."""
 
     def __init__(
         self,
         tables: list[Rows],
         timeline: Timeline,
         elements: Elements,
-        kpis: list[Codes],
+        columns: list[Codes],
+        recipe: Recipe,
         duplicates: str | None,
     ) -> None:
-        self._tables, self._timeline, self._kpis = tables, timeline, kpis
+        self._tables, self._timeline, self._columns = tables, timeline, columns
         self._duplicates = duplicates
-        self._shape = timeline.grid.periods, max(int(part.max()) for part in kpis) + 1
-        self._size = block_size(self._shape[0] * self._shape[1])
+        self._type = np.float64 if any(table.is_precise for table in tables) else np.float32
+        self._shape = timeline.grid.periods, len(recipe.counters)
+        self._size = block_size(self._shape[0] * max(len(recipe.counters), len(recipe.kpis)))
         self._place = np.argsort(elements.order).astype(np.int32)
         self._count = -(-len(self._place) // self._size)
         self._places = {
-            columns: np.where(row < 0, -1, self._place[row])
-            for columns, row in elements.row_of.items()
+            descriptions: np.where(row < 0, -1, self._place[row])
+            for descriptions, row in elements.row_of.items()
         }
         self._bounds = [[self._find_blocks(table, run) for run in table.runs] for table in tables]
-        self._shelf = Shelf()
+        self._first = self._counters(0)
 
-    def run(self) -> Blocks[Block]:
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return Blocks(list(pool.map(self._block, range(self._count))), self._place, self._size)
+    def first_counters(self) -> Values:
+        """Those of the first block, as they were read."""
+        return self._first[0]
+
+    def run(self, recipe: Recipe, with_terms: bool, shelf: Shelf) -> Blocks[Block]:
+        make = partial(self._block, recipe, with_terms, shelf)
+        return Blocks(list(map_blocks(make, range(self._count))), self._place, self._size)
 
     def _find_blocks(self, table: Rows, run: Run) -> tuple[Codes, Codes]:
         """The first row in the run, and the row past the last, that each block needs."""
-        block = self._places[table.descriptions.columns][run.codes] // self._size
+        block = self._places[table.descriptions][run.codes] // self._size
         # Skipped rows have block -1, which lands in the spare place at the end.
         first = np.full(self._count + 1, run.starts[-1], np.int32)
         stop = np.zeros(self._count + 1, np.int32)
@@ -93,44 +125,74 @@ class Assembly:
         np.maximum.at(stop, block, run.starts[1:])
         return first, stop
 
-    def _block(self, block: int) -> Block:
+    def _block(self, recipe: Recipe, with_terms: bool, shelf: Shelf, block: int) -> Block:
+        counters, is_suspect, repeats = self._counters(block) if block else self._first
+        made, terms = recipe.make(counters, self._timeline.grid, with_terms)
+        values = as_single(made)
+        present, statistics, digest = survey(values)
+        status = present.copy()
+        if recipe.cumulative:  # a reading that cannot be trusted spoils the next rise too
+            is_suspect[:, 1:] |= is_suspect[:, :-1].copy()
+        status[is_suspect & (present > 0)] = Status.SUSPECT
+        kept = shelf.put(values), shelf.put(status), None if terms is None else shelf.put(terms)
+        suspect_rows = np.count_nonzero(status == Status.SUSPECT)
+        return Block(*kept, statistics, digest, Tally.of(present, repeats), int(suspect_rows))
+
+    def _counters(self, block: int) -> tuple[Values, Mask, NDArray[np.uint8]]:
+        """A suspect value counts only where there is no other, whichever came later."""
         count = min(self._size, len(self._place) - block * self._size)
         repeats = np.zeros((count, self._shape[0]), np.uint8)
+        suspect: list[_Piece] = []
+
+        def reliable() -> Iterator[_Piece]:
+            for piece in self._pieces(block):
+                if piece.is_suspect.any():
+                    suspect.append(piece.only(piece.is_suspect))
+                    piece.element[piece.is_suspect] = -1
+                yield piece
+
+        values = self._placed(reliable(), repeats)
+        if not suspect:
+            return values, np.zeros(repeats.shape, np.bool_), repeats
+        others = self._placed(suspect, repeats)
+        stands_in = np.isnan(values) & ~np.isnan(others)
+        values[stands_in] = others[stands_in]
+        return values, np.logical_or.reduce(stands_in, axis=2), repeats
+
+    def _placed(self, pieces: Iterable[_Piece], repeats: NDArray[np.uint8]) -> Values:
+        shape = len(repeats), *self._shape
         if self._duplicates in ("mean", "sum"):
-            values = self._combined(block, repeats)
-        else:
-            values = np.full((count, *self._shape), np.nan, np.float32)
-            for _, piece in self._pieces(block):
-                place_rows(values, *piece, repeats)
-        status, statistics, digest = survey(values)
-        tally = Tally.of(status, repeats)
-        return Block(self._shelf.put(values), self._shelf.put(status), statistics, digest, tally)
+            totals = np.zeros((*shape, 3))
+            for piece in pieces:
+                add_rows(totals, piece.element, *piece.rest, repeats, piece.origin)
+            total, count = totals[..., 0], totals[..., 1]
+            total /= np.maximum(count, 1) if self._duplicates == "mean" else 1
+            return np.where(count > 0, total, np.nan)
+        values = np.full(shape, np.nan, self._type)
+        is_one_file = len(self._tables) == 1 and not self._tables[0].layout.is_xml
+        origins = np.zeros((0, 0, 0) if is_one_file else shape, np.int32)
+        for piece in pieces:
+            place_rows(values, piece.element, *piece.rest, repeats, origins, piece.origin)
+        return values
 
-    def _combined(self, block: int, repeats: NDArray[np.uint8]) -> Values:
-        totals = np.zeros((len(repeats), *self._shape, 3))
-        for table, piece in self._pieces(block):
-            add_rows(totals, *piece, repeats, table)
-        total, count = totals[..., 0], totals[..., 1]
-        if self._duplicates == "mean":
-            total = total / np.maximum(count, 1)
-        fits = (count > 0) & (np.abs(total) <= np.finfo(np.float32).max)
-        return np.where(fits, total, np.nan).astype(np.float32)
-
-    def _pieces(
-        self, block: int
-    ) -> Iterator[tuple[int, tuple[Codes, Codes, Codes, Codes, Values]]]:
-        """The block's rows from every run, in the order of the input, as the kernels take them."""
+    def _pieces(self, block: int) -> Iterator[_Piece]:
+        """The block's rows from every run, in the order of the input."""
+        origin = 0
         for index, table in enumerate(self._tables):
-            places, occurrences = self._places[table.descriptions.columns], Occurrences()
-            for run, (first, stop) in zip(table.runs, self._bounds[index], strict=True):
-                rows = slice(first[block], stop[block])
+            places, occurrences = self._places[table.descriptions], Occurrences()
+            for number, (first, stop) in enumerate(self._bounds[index]):
+                origin += number == 0 or table.layout.is_xml
+                rows, run = slice(first[block], stop[block]), table.runs[number]
                 if rows.start >= rows.stop:
                     continue
                 description, stamp, kpi = np.ascontiguousarray(run.keys[rows].T)
+                if (is_suspect := kpi < 0).any():
+                    kpi = np.where(is_suspect, ~kpi, kpi)
                 element = places.take(description) - np.int32(block * self._size)
                 element[element >= self._size] = -1
                 period = self._periods(index, element, stamp, kpi, occurrences)
-                yield index, (element, period, kpi, self._kpis[index], run.values[rows])
+                rest = period, kpi, self._columns[index], run.values[rows]
+                yield _Piece(origin, element, rest, is_suspect)
 
     def _periods(
         self, table: int, element: Codes, stamp: Codes, kpi: Codes, occurrences: Occurrences

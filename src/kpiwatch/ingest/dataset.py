@@ -1,18 +1,21 @@
 """What `read` returns: a panel that may be larger than memory, and its account."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kpiwatch.ingest import inspection
 from kpiwatch.ingest.account import Account, counted
 from kpiwatch.ingest.assembly import Blocks
+from kpiwatch.ingest.counters.recipe import Recipe
 from kpiwatch.ingest.spacing import period_text
 from kpiwatch.panel import Kpi, Panel, TimeGrid
 from kpiwatch.panel.streaming import scan_blocks
+from kpiwatch.settings import Derivation, Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +27,9 @@ class Dataset:
     elements: pl.DataFrame
     kpis: tuple[Kpi, ...]
     account: Account
+    recipe: Recipe
+    settings: Settings  # as given
+    aliases: Mapping[str, str]
     _blocks: Blocks[Any] = field(repr=False)
 
     def __repr__(self) -> str:
@@ -45,6 +51,22 @@ class Dataset:
             values[here], status[here] = block.values[there], block.status[there]
         return Panel(values, status, self.grid, self.elements[rows], self.kpis)
 
+    def terms(self, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+        """Those of the recipe's ratios, if they were kept for a roll-up."""
+        if self._blocks.blocks[0].terms is None:
+            return None
+        stretches = self._blocks.stretches(rows)
+        return np.concatenate([block.terms[there] for _, block, there in stretches])
+
+    @property
+    def derivation(self) -> Derivation:
+        """What a model must remember, to make the same KPIs of later files."""
+        read = self.settings.read.model_dump(include=set(Derivation.model_fields))
+        settled = {key: self.account.settled.get(key) for key in read}
+        computed = {name: kpi for name, kpi in self.settings.kpis.items() if kpi.formula}
+        found = {key: value for key, value in settled.items() if value} | {"kpis": computed}
+        return Derivation.model_validate(read | found | {"cumulative": self.recipe.cumulative})
+
     def scan(self) -> pl.LazyFrame:
         """The tidy table: `time` (UTC), `element` and one column per KPI, without absent rows."""
         schema = self.take(np.empty(0, np.intp)).to_frame().schema
@@ -52,22 +74,8 @@ class Dataset:
 
     def describe(self) -> dict[str, Any]:
         """What was read, in types that JSON has."""
-        present = sum(int(np.count_nonzero(block.status[:])) for block in self._blocks.blocks)
-        return {
-            "elements": self.elements["element"].to_list(),
-            "kpis": [kpi.name for kpi in self.kpis],
-            "periods": self.grid.periods,
-            "step_seconds": self.grid.step_seconds,
-            "start": self.grid.local_time(self.grid.start).isoformat(),
-            "end": self.grid.local_time(self.grid.end).isoformat(),
-            "timezone": self.grid.timezone,
-            "present_share": present / (self.elements.height * self.grid.periods),
-            "topology": self.elements.columns[1:],
-            "roles": {
-                kpi.name: {key: value for key, value in asdict(kpi).items() if key != "name"}
-                for kpi in self.kpis
-            },
-            "tables": list(self.account.tables),
-            "rows": self.account.rows,
-            "notes": list(self.account.notes),
-        }
+        return inspection.describe(self)
+
+    def config(self) -> str:
+        """A config file that states what was worked out, for editing."""
+        return inspection.config(self)

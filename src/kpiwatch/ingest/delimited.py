@@ -2,10 +2,10 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -16,9 +16,11 @@ import polars as pl
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, limits
 from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.archives import DamagedError, Opener
 from kpiwatch.ingest.table import (
     HEADER_ROWS,
     NoKpisError,
+    Numbers,
     Table,
     check_width,
     find_header,
@@ -27,7 +29,6 @@ from kpiwatch.ingest.table import (
 )
 from kpiwatch.settings import ReadSettings
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 _SEPARATORS = "\t;|,"  # the comma comes last, as it also occurs inside numbers and headings
 
 
@@ -39,7 +40,7 @@ def open_delimited(
     if not head.strip():
         raise NoKpisError(name, "it is empty", "Export it again")
     lines = [text.decode(line) for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
-    if "\0" in lines[0]:  # UTF-16 without its mark, or a binary file
+    if "\0" in lines[0]:  # a binary file, or UTF-16 read as something else
         raise text.wrong_encoding()
     separator = _separator(name, lines, settings.separator)
     rows, ends = _split(name, lines, separator)
@@ -54,7 +55,8 @@ def open_delimited(
     columns = headings.distinct(rows[header] + [""] * spare)
     body = _Body(text, separator, columns, len(rows[header]), ends[header])
     sample = body.parse(_after(head, body.first_line), body.first_line)
-    return Table(name, label, sample.head(limits.SAMPLE_ROWS), body.batches, separator)
+    title = "".join(lines[: ends[header - 1]]) if header else ""
+    return Table(name, label, sample.head(limits.SAMPLE_ROWS), body.batches, separator, title)
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,13 @@ class _Text:
         with self.opener() as stream:
             first = stream.read(min(size, 4096))
             stream.seek(0)
-            if self.encoding is None and b"\r" not in first.replace(b"\r\n", b"")[:-1]:
+            encoding = self.encoding or json.detect_encoding(first)  # UTF-8, -16 or -32
+            if encoding in ("utf-8", "utf-8-sig") and b"\r" not in first.replace(b"\r\n", b"")[:-1]:
                 stream.seek(3 if first.startswith(b"\xef\xbb\xbf") else 0)
                 yield from self._cut(partial(_read_lines, stream), stream.readline, size)
                 return
             try:
-                text = io.TextIOWrapper(stream, self.encoding or "utf-8-sig")
+                text = io.TextIOWrapper(stream, encoding)
                 yield from self._cut(
                     lambda count: text.read(count).removeprefix("\ufeff").encode(),
                     lambda count: text.readline(count).encode(),
@@ -108,7 +111,7 @@ class _Text:
             raise self.wrong_encoding() from None
 
     def wrong_encoding(self) -> InputError:
-        fix = "Save it as UTF-8, or name its encoding, as in --encoding utf-16 or --encoding cp1252"
+        fix = "Save it as UTF-8, or name its encoding, as in --encoding cp1252 or --encoding gbk"
         if self.encoding:
             fix = "Correct --encoding, which holds for every text file given, or save them alike"
         return InputError(self.name, f"it is not {self.encoding or 'UTF-8'} text", fix)
@@ -124,13 +127,13 @@ class _Body:
     named: int
     first_line: int
 
-    def batches(self, numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+    def batches(self, numbers: Numbers) -> Iterator[pl.DataFrame]:
         line = self.first_line
         for index, piece in enumerate(self.text.pieces(limits.BATCH_BYTES)):
             rows = piece if index else _after(piece, line)
             batch = self._parse_quickly(rows, numbers) if numbers else None
             if batch is None:
-                numbers = ()  # a file that is untidy once is likely to be so again
+                numbers = {}  # a file that is untidy once is likely to be so again
                 batch = self.parse(rows, line)
             line += batch.height
             self._check_ending(rows)
@@ -143,7 +146,7 @@ class _Body:
         lines = [self.text.decode(line) for line in rows.rsplit(b"\n", 2)[-2:]]
         *previous, last = _split(self.text.name, lines, self.separator)[0]
         if previous and len(last) < self.named and is_cut_short(last, previous[0]):
-            raise InputError(
+            raise DamagedError(
                 self.text.name,
                 f"it seems cut off, since it ends within the row {examples(lines[-1:])}",
                 "Fetch it again, or remove that row",
@@ -151,13 +154,13 @@ class _Body:
 
     def parse(self, rows: bytes, line: int) -> pl.DataFrame:
         """All columns as text."""
-        batch = self._parse_quickly(rows, ())
+        batch = self._parse_quickly(rows, {})
         return self._parse_carefully(rows, line) if batch is None else batch
 
-    def _parse_quickly(self, rows: bytes, numbers: Collection[str]) -> pl.DataFrame | None:
+    def _parse_quickly(self, rows: bytes, numbers: Numbers) -> pl.DataFrame | None:
         if f'{self.separator} "'.encode() in rows[:4096]:
             return None  # polars would keep such quotes as part of the text
-        schema = {name: pl.Float32 if name in numbers else pl.String for name in self.columns}
+        schema = {name: numbers.get(name, pl.String) for name in self.columns}
         try:
             batch = pl.read_csv(rows, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:

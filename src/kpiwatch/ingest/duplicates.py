@@ -9,24 +9,27 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.identity import ROUNDED
+from kpiwatch.ingest.kernels import CONFLICTING, IDENTICAL, REPLACED
 from kpiwatch.ingest.spacing import period_text
 from kpiwatch.ingest.timeline import Timeline
 from kpiwatch.panel import DAY, TimeGrid
 
 Counts = NDArray[np.int64]
 _SYSTEMATIC_SHARE, _SYSTEMATIC_COUNT = 0.2, 3  # of one element's periods
+_REPLACED_SHARE = 0.9  # a later file that differs in more may be of something else
 _OUTCOMES = {"mean": "took the mean", "sum": "took the sum"}
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Periods with values and with conflicting rows, counted per element and per period.
+    """Periods with values, with conflicting rows and with corrections, per element and per period.
 
     `stride` is above 1 for an element that regularly reports less often than the grid's period.
     """
 
     element_rows: Counts
     element_conflicts: Counts
+    element_replaced: Counts
     stride: Counts
     period_rows: Counts
     period_conflicts: Counts
@@ -34,21 +37,22 @@ class Tally:
 
     @classmethod
     def of(cls, present: NDArray[np.uint8], repeats: NDArray[np.uint8]) -> "Tally":
-        rows, conflicts = np.count_nonzero(present, axis=1), repeats == 2
+        rows, conflicts = np.count_nonzero(present, axis=1), repeats == CONFLICTING
         stride = np.ones(len(present), np.int64)
         for element in np.flatnonzero((rows > 5) & ~(present[:, 1:] & present[:, :-1]).any(axis=1)):
             gaps = np.diff(np.flatnonzero(present[element]))
             stride[element] = gaps.min() if np.mean(gaps == gaps.min()) > 0.8 else 1
         by_period = np.count_nonzero(present, axis=0), np.count_nonzero(conflicts, axis=0)
-        identical = np.array([np.count_nonzero(repeats == 1)])
-        return cls(rows, np.count_nonzero(conflicts, axis=1), stride, *by_period, identical)
+        identical = np.array([np.count_nonzero(repeats == IDENTICAL)])
+        own, replaced = (np.count_nonzero(a, axis=1) for a in (conflicts, repeats == REPLACED))
+        return cls(rows, own, replaced, stride, *by_period, identical)
 
     @classmethod
     def joined(cls, parts: list["Tally"], place: NDArray[np.int32]) -> "Tally":
         """One tally of all blocks, with its elements in the order of their names."""
         columns = [[getattr(part, field.name) for part in parts] for field in fields(cls)]
-        by_element = [np.concatenate(column)[place] for column in columns[:3]]
-        return cls(*by_element, *(np.sum(column, axis=0) for column in columns[3:]))
+        by_element = [np.concatenate(column)[place] for column in columns[:4]]
+        return cls(*by_element, *(np.sum(column, axis=0) for column in columns[4:]))
 
 
 def judge_repeats(
@@ -63,13 +67,29 @@ def judge_repeats(
     _check_rounded_ids(affected, source)
     if rule is None:
         _check_autumn_hour(tally, timeline, source)
-        _check_systematic(tally, names, timeline.grid, source)
+        least = _SYSTEMATIC_SHARE * tally.element_rows
+        _check_systematic(tally.element_conflicts, least, names, timeline.grid, source)
         _check_daily_totals(tally, timeline.grid, source)
     first = timeline.grid.local_time(timeline.grid.edges[tally.period_conflicts.nonzero()[0][0]])
     notes.add(
         f"Found {'several' if rule in _OUTCOMES else 'conflicting duplicate'} rows in "
         f"{counted(conflicts, 'period')} of {examples(affected)}, first at {first:%Y-%m-%d %H:%M}, "
         f"and {_OUTCOMES.get(rule or '', 'kept the last')} (--duplicates)"
+    )
+
+
+def judge_corrections(
+    tally: Tally, names: pl.Series, grid: TimeGrid, source: str, are_meant: bool, notes: Notes
+) -> None:
+    if not (replaced := int(tally.element_replaced.sum())):
+        return
+    affected = names.filter(tally.element_replaced > 0)
+    _check_rounded_ids(affected, source)
+    if not are_meant:
+        least = _REPLACED_SHARE * tally.element_rows
+        _check_systematic(tally.element_replaced, least, names, grid, source)
+    notes.add(
+        f"A later file replaced values in {counted(replaced, 'period')} of {examples(affected)}"
     )
 
 
@@ -119,9 +139,10 @@ def _check_autumn_hour(tally: Tally, timeline: Timeline, source: str) -> None:
         )
 
 
-def _check_systematic(tally: Tally, names: pl.Series, grid: TimeGrid, source: str) -> None:
-    least = np.maximum(_SYSTEMATIC_SHARE * tally.element_rows, _SYSTEMATIC_COUNT)
-    systematic = names.filter(tally.element_conflicts >= least)
+def _check_systematic(
+    repeats: Counts, least: NDArray[np.floating], names: pl.Series, grid: TimeGrid, source: str
+) -> None:
+    systematic = names.filter(repeats >= np.maximum(least, _SYSTEMATIC_COUNT))
     if len(systematic):
         option = "--element-columns" + (", --element-from-file" if len(names) == 1 else "")
         option += " or --hour-column" if grid.step_seconds == DAY else " or --period"

@@ -1,15 +1,15 @@
 """Tables whose columns have types: Parquet files, and polars and pandas frames."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from kpiwatch.errors import InputError
 from kpiwatch.ingest import headings, limits
+from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.layout import naming_order
-from kpiwatch.ingest.table import Table, check_width
+from kpiwatch.ingest.table import Numbers, Table, check_width
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -38,7 +38,7 @@ def frame_table(name: str, label: str, frame: pl.LazyFrame) -> Table:
         except _FAILURES as error:
             raise _unreadable(name, error) from None
 
-    def batches(numbers: Collection[str]) -> Iterator[pl.DataFrame]:
+    def batches(numbers: Numbers) -> Iterator[pl.DataFrame]:
         # Slices, and not a streaming query, whose read-ahead grows with the number of cores.
         size, first = limits.BATCH_CELLS // max(12, len(schema)), 0
         while (batch := rows(first, size)).height:
@@ -48,9 +48,9 @@ def frame_table(name: str, label: str, frame: pl.LazyFrame) -> Table:
     return Table(name, label, rows(0, limits.SAMPLE_ROWS), batches)
 
 
-def _unreadable(name: str, error: BaseException) -> InputError:
+def _unreadable(name: str, error: BaseException) -> DamagedError:
     reason = str(error).partition("\n")[0]
-    return InputError(name, f"it cannot be read ({reason})", "Export it again")
+    return DamagedError(name, f"it cannot be read ({reason})", "Export it again")
 
 
 def is_pandas(data: object) -> bool:

@@ -1,75 +1,54 @@
 """What a column's heading says about it, whatever its case, spacing and punctuation."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-TOPOLOGY = ("site", "sector", "area", "band", "latitude", "longitude")
+from kpiwatch.ingest import vocabulary
+from kpiwatch.ingest.vocabulary import LABELS, QUALIFIERS
+
+TOPOLOGY = ("site", "sector", "area", "band", "latitude", "longitude", "azimuth")
 COORDINATES = ("latitude", "longitude")
 
-# Within a meaning, an earlier word is preferred to a later one.
-_WORDS = {
-    "element": "element cell eutrancell eutrancellfdd eutrancelltdd nrcell nrcelldu nrcellcu "
-    "utrancell lncel nrcel wcel ecgi ncgi cgi eci nci ci object measobjldn dn mo unique series "
-    "entity item host hostname server machine device instance gateway gw router nf",
-    "site": "site enodeb enb gnodeb gnb nodeb lnbts nrbts mrbts wbts bts basestation station "
-    "enodebfunction managedelement networkelement ne node",
-    "sector": "sector",
-    "area": "area cluster district city region market zone province county rnc bsc controller "
-    "tac lac subnetwork",
-    "band": "band frequencyband freqband layer carrier earfcn dlearfcn earfcndl arfcn frequency",
-    "latitude": "latitude lat sitelatitude celllatitude",
-    "longitude": "longitude lon lng long sitelongitude celllongitude",
-    "start": "start starttime startdate begin begintime from since periodstart periodstarttime",
-    "end": "end endtime enddate stop stoptime to until finish periodend periodendtime",
-    "time": "time timestamp datetime date resulttime dt ds ts t day epoch unixtime",
-    "hour": "hour hr hh hourofday timeofday",
-    "minute": "minute",
-    "kpi": "kpi metric counter indicator measure measurement variable",
-    "value": "value val kpivalue metricvalue countervalue",
-    "kind": "kind type category",
-    "verdict": "verdict",
-    "confirmed_at": "confirmedat confirmed confirmedon",
-    "bookkeeping": "year month week weekday dayofweek period granularity granularityperiod "
-    "periodduration interval integrity reliability dcsuspectflag suspect index row unnamed0 pci "
-    "azimuth",
-}
 _MEANINGS = {
     word: (meaning, rank)
-    for meaning, words in _WORDS.items()
+    for meaning, words in vocabulary.WORDS.items()
     for rank, word in enumerate(words.split())
 }
-_REMARKS = {
-    "reason",
-    "comment",
-    "comments",
-    "note",
-    "notes",
-    "remark",
-    "remarks",
-    "description",
-    "ticket",
-    "label",
-}
-_LABELS = {"name", "id", "ids", "identifier", "identity", "uuid"}
-_QUALIFIERS = _LABELS | {"code", "no", "key", "encoded", "local", "global", "utc", "deg", "ms"}
 
 
 def words(heading: str) -> list[str]:
-    """`eNodeB ID`, `ENODEB_ID` and `eNodeBId` all end in the word `id`."""
+    """`eNodeB ID`, `ENODEB_ID` and `eNodeBId` all end in the word `id`. Accents are dropped."""
+    for chinese, word in vocabulary.CHINESE_QUALIFIERS.items():
+        heading = heading.replace(chinese, f" {word} ")
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=(?:Id|Name)\b)", " ", heading)
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return re.findall(r"[^\W_]+", without_accents(spaced).casefold())
+
+
+def without_accents(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
 
 
 @lru_cache(maxsize=16_384)
 def _look_up(heading: str) -> tuple[str | None, int]:
     parts = words(heading)
-    stem = "".join(word for word in parts if word not in _QUALIFIERS)
+    stem = "".join(word for word in parts if word not in QUALIFIERS)
     bare = re.sub(r"^local|(id|name)$", "", stem)
+    if found := _MEANINGS.get(stem) or _MEANINGS.get(bare):
+        return found
+    for wanted, affixes in vocabulary.AFFIXES.items():
+        found = _MEANINGS.get(re.sub(f"^({affixes})+|({affixes}){{1,3}}$", "", bare))
+        if found and found[0] == wanted:
+            return found
     # "eNodeB ID Encoded" is a label, while "Identity Requests Sent" is a count.
-    ending = [word for word in parts if word in _LABELS or word not in _QUALIFIERS][-1:]
-    unknown = ("id" if _LABELS.intersection(ending) else None, 0)
-    return _MEANINGS.get(stem) or _MEANINGS.get(bare) or unknown
+    ending = [word for word in parts if word in LABELS or word not in QUALIFIERS][-1:]
+    return "id" if LABELS.intersection(ending) else None, 0
+
+
+def is_name(heading: str) -> bool:
+    """`Cell Name`, as against `Cell` and `Cell ID`."""
+    return "name" in heading.casefold() or not vocabulary.NAME.isdisjoint(words(heading))
 
 
 def meaning(heading: str) -> str | None:
@@ -80,9 +59,10 @@ def meaning(heading: str) -> str | None:
 def having(wanted: str, headings: Iterable[str]) -> list[str]:
     """The headings with this meaning, best first: `Cell Name` before `Cell ID`."""
 
-    def preference(heading: str) -> tuple[int, bool, int, str]:
+    def preference(heading: str) -> tuple[bool, int, bool, int, str]:
+        rank, is_id = _look_up(heading)[1], "id" in words(heading)
         folded = heading.casefold()
-        return _look_up(heading)[1], "name" not in folded, len(folded), folded
+        return is_id and wanted == "element", rank, not is_name(heading), len(folded), folded
 
     return sorted((heading for heading in headings if meaning(heading) == wanted), key=preference)
 
@@ -116,7 +96,7 @@ def distinct(headings: Iterable[str]) -> list[str]:
 
 
 def is_remark(heading: str) -> bool:
-    return not _REMARKS.isdisjoint(words(heading))
+    return not vocabulary.REMARKS.isdisjoint(words(heading))
 
 
 def is_blank(heading: str) -> bool:

@@ -5,7 +5,8 @@ it takes to name an element is decided only when all are known: the first thousa
 that cell 1 exists on every site.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,57 +15,13 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, topology
 from kpiwatch.ingest.account import Notes, counted
-from kpiwatch.ingest.codebook import Codebook, add_counts
+from kpiwatch.ingest.descriptions import FILE, REPEAT, TOTAL, Descriptions
+from kpiwatch.ingest.families import Family
 from kpiwatch.ingest.kernels import Codes
-from kpiwatch.ingest.table import as_text
 from kpiwatch.settings import ReadSettings
 
-# Columns that the reader adds. No tidied heading begins with a space.
-FILE, REPEAT, _ROWS = " file", " repeat", " rows"
-TOTAL = r"(?:(?:grand |sub)?totals?|sum|summary|all|overall|average|合计|总计)"
 ROUNDED = r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]+$"
-
-
-@dataclass
-class Descriptions:
-    """The descriptions in all tables that have these columns.
-
-    `rows` counts the rows of each, and `room` is the most rows that one element can have.
-    """
-
-    source: str
-    columns: tuple[str, ...]
-    codebook: Codebook = field(default_factory=Codebook)
-    rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    room: int = 0
-    _order: Codes = field(default_factory=lambda: np.zeros(0, np.int32))
-
-    def table(self) -> pl.DataFrame:
-        entries = zip(self.columns, self.codebook.entries, strict=True)
-        return pl.DataFrame({name: as_text(column) for name, column in entries})
-
-    def order(self) -> Codes:
-        """All codes, sorted by their text."""
-        if len(self._order) != self.codebook.entries.height:
-            order = self.table().select(pl.arg_sort_by(self.columns)).to_series()
-            self._order = order.cast(pl.Int32).to_numpy()
-        return self._order
-
-    def count(self, codes: Codes) -> tuple[Codes, NDArray[np.int64]]:
-        """Take note of a batch. Returns its distinct codes in order, and the rows of each."""
-        order = self.order()
-        counts = np.bincount(codes, minlength=len(order))
-        self.rows = add_counts(self.rows, counts)
-        present = order[counts[order] > 0]
-        return present, counts[present]
-
-
-def columns_for(descriptors: tuple[str, ...], settings: ReadSettings) -> tuple[str, ...]:
-    nameless = settings.element_columns == () or all(
-        headings.meaning(name) in headings.COORDINATES for name in descriptors
-    )
-    before = (FILE,) if nameless or settings.element_from_file else ()
-    return (*before, *descriptors, *((REPEAT,) if settings.duplicates == "separate" else ()))
+_ROWS, _RENAMED = " rows", " renamed"
 
 
 @dataclass(frozen=True)
@@ -75,42 +32,66 @@ class Elements:
     """
 
     table: pl.DataFrame
-    row_of: dict[tuple[str, ...], Codes]
+    row_of: dict[Descriptions, Codes]
     order: NDArray[np.intp]
     named_by: tuple[str, ...]
 
 
-def identify(families: list[Descriptions], settings: ReadSettings, notes: Notes) -> Elements:
+def identify(
+    families: list[Family], aliases: Mapping[str, str], settings: ReadSettings, notes: Notes
+) -> Elements:
     keys = [_naming_columns(family, settings) for family in families]
     _check_alike(families, keys)
     described = [
-        _describe(family, key, settings, notes) for family, key in zip(families, keys, strict=True)
+        _describe(family, key, settings, notes).with_columns(
+            pl.col("element").replace(aliases),
+            pl.col("element").is_in(list(aliases)).alias(_RENAMED),
+        )
+        for family, key in zip(families, keys, strict=True)
     ]
-    in_order = [table[family.order()] for table, family in zip(described, families, strict=True)]
+    in_order = (
+        part[np.argsort(np.argsort(family.descriptions.order())[family.codes])]
+        for part, family in zip(described, families, strict=True)
+    )
     everything = pl.concat(in_order, how="diagonal_relaxed").drop_nulls("element")
-    table = topology.one_row_each(everything, notes).sort("element")
+    table = topology.one_row_each(_as_now_named(everything, aliases, notes), notes).sort("element")
     names = table["element"]
 
     def rows(elements: pl.Series) -> Codes:
         found = elements.replace_strict(names, pl.int_range(len(names), eager=True), default=-1)
         return found.fill_null(-1).cast(pl.Int32).to_numpy()
 
+    row_of = {each.descriptions: np.full(len(each.descriptions), -1, np.int32) for each in families}
+    for family, part in zip(families, described, strict=True):
+        row_of[family.descriptions][family.codes] = rows(part["element"])
     if len(rounded := names.filter(names.str.contains(ROUNDED))):
         notes.add(f"A spreadsheet seems to have rounded the ids {examples(rounded)}")
-    return Elements(
-        table,
-        {f.columns: rows(part["element"]) for f, part in zip(families, described, strict=True)},
-        rows(everything["element"].unique(maintain_order=True)).astype(np.intp),
-        tuple(name for name in keys[0] if name != FILE),
-    )
+    order = rows(everything["element"].unique(maintain_order=True)).astype(np.intp)
+    return Elements(table, row_of, order, tuple(name for name in keys[0] if name != FILE))
 
 
-def _naming_columns(family: Descriptions, settings: ReadSettings) -> list[str]:
+def _as_now_named(
+    described: pl.DataFrame, aliases: Mapping[str, str], notes: Notes
+) -> pl.DataFrame:
+    """A renamed element is where its present name says, if that has any rows."""
+    if aliases:
+        renamed = described.filter(_RENAMED)["element"].unique().sort()
+        shown = f" ({examples(renamed)})" if len(renamed) else ""
+        notes.add(f"Read {counted(len(renamed), 'element')} also under a former name{shown}")
+        described = described.filter(~pl.col(_RENAMED) | pl.col(_RENAMED).all().over("element"))
+    return described.drop(_RENAMED)
+
+
+def _naming_columns(family: Family, settings: ReadSettings) -> list[str]:
     """The likeliest column, and those others without which elements would run together."""
+    if family.descriptions.objects_in:
+        return [family.descriptions.objects_in]
     if settings.element_columns is not None:
-        given = [headings.find(name, family.columns) or name for name in settings.element_columns]
-        return [FILE] * (FILE in family.columns) + list(dict.fromkeys(given))
-    table = family.table().with_columns(pl.Series(_ROWS, family.rows))
+        given = [
+            headings.find(name, family.table.columns) or name for name in settings.element_columns
+        ]
+        return [FILE] * (FILE in family.table.columns) + list(dict.fromkeys(given))
+    table = family.table.with_columns(pl.Series(_ROWS, family.rows))
 
     def excess(key: list[str]) -> int:
         rows = table.group_by(key).agg(pl.col(_ROWS).sum())[_ROWS]
@@ -119,8 +100,8 @@ def _naming_columns(family: Descriptions, settings: ReadSettings) -> list[str]:
     def mostly_splits(key: list[str], name: str) -> bool:
         return 2 * table.n_unique([*key, name]) > 3 * table.n_unique(key) > 3
 
-    key = [family.columns[0]] + [REPEAT] * (REPEAT in family.columns)
-    for name in family.columns:
+    key = [family.table.columns[0]] + [REPEAT] * (REPEAT in family.table.columns)
+    for name in family.table.columns:
         kind = headings.meaning(name)
         if name in key or kind in headings.COORDINATES:
             continue
@@ -138,27 +119,27 @@ def _naming_columns(family: Descriptions, settings: ReadSettings) -> list[str]:
     )
 
 
-def _check_alike(families: list[Descriptions], keys: list[list[str]]) -> None:
+def _check_alike(families: list[Family], keys: list[list[str]]) -> None:
     """Cells in one file and their sites, or the whole network, in another would count twice."""
     levels = {}
     for family, key in zip(families, keys, strict=True):
         kinds = {headings.meaning(name) for name in key}
         level = next((k for k in ("element", "sector", "site", "area") if k in kinds), "element")
         what = "the whole network" if key == [FILE] else examples(key)
-        levels["network" if key == [FILE] else level] = f"{family.source} has rows for {what}"
+        levels["network" if key == [FILE] else level] = (
+            f"{family.descriptions.source} has rows for {what}"
+        )
     if len(levels) > 1:
         raise InputError(
-            families[0].source,
+            families[0].descriptions.source,
             f"the tables describe different things: {'; '.join(levels.values())}",
             "Read them in separate runs, or name the same column in all with --element-columns",
         )
 
 
-def _describe(
-    family: Descriptions, key: list[str], settings: ReadSettings, notes: Notes
-) -> pl.DataFrame:
+def _describe(family: Family, key: list[str], settings: ReadSettings, notes: Notes) -> pl.DataFrame:
     """Each description's `element`, which is null if its rows are to be skipped, and topology."""
-    table = family.table()
+    table = family.table
     parts = [table[name] for name in key]
     name = pl.select(pl.concat_str([part.fill_null("") for part in parts], separator="/"))
     names = name.to_series().alias("element")
@@ -174,12 +155,12 @@ def _describe(
     else:
         table = topology.without_name(table, key, settings)
     attributes = table.drop(FILE, REPEAT, strict=False)
-    described = topology.canonical(attributes, family.source, settings, notes)
+    described = topology.canonical(attributes, family.descriptions.source, settings, notes)
     return pl.DataFrame([names, *described])
 
 
 def _report(
-    family: Descriptions,
+    family: Family,
     key: list[str],
     names: pl.Series,
     unnamed: pl.Series,
@@ -190,11 +171,14 @@ def _report(
     if key == [FILE] and (names == "network").all():
         notes.add("With no element column, all rows are one element, 'network' (--element-columns)")
     else:
-        notes.add(f"Elements are named by {columns} (--element-columns)")
+        whose = "the managed objects in " * bool(family.descriptions.objects_in)
+        notes.add(f"Elements are named by {whose}{columns} (--element-columns)")
+    is_plain = FILE not in key and not family.descriptions.objects_in
+    notes.settle("element_columns", key if is_plain else None)
     if blank := int(family.rows[unnamed.to_numpy()].sum()):
         if 2 * blank > family.rows.sum():
             raise InputError(
-                family.source,
+                family.descriptions.source,
                 f"{columns} is blank in {counted(blank, 'row')}",
                 "Fill it in on every row, or name another column with --element-columns",
             )

@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 from kpiwatch.panel.statistics import compiled
 
 Codes = NDArray[np.int32]
-Values = NDArray[np.float32]
+Values = NDArray[np.floating]
+# How a value came again: the same, with another from a later file, or from the same one.
+IDENTICAL, REPLACED, CONFLICTING = 1, 2, 3
 
 
 @compiled
@@ -15,7 +17,7 @@ def sort_rows(
 ) -> tuple[Codes, Values]:
     """A stable counting sort. `columns` is [column, row]; elements start at their `next_row`."""
     keys = np.empty((len(element), 3), np.int32)
-    values = np.empty((len(element), len(columns)), np.float32)
+    values = np.empty((len(element), len(columns)), columns.dtype)
     for row in range(len(element)):
         target = next_row[element[row]]
         next_row[element[row]] += 1
@@ -34,12 +36,14 @@ def place_rows(
     kpis: Codes,
     values: Values,
     repeats: NDArray[np.uint8],
+    origins: Codes,
+    origin: int,
 ) -> None:
     """Write rows into the block; a later value replaces an earlier one, but a blank does not.
 
     A row's value number `column` belongs to the KPI `kpis[first_kpi[row] + column]`, which covers
-    wide and long tables alike. A negative index leaves the row or value out. `repeats` becomes 1
-    where a value came again, and 2 where it came again and differed.
+    wide and long tables alike. A negative index leaves the row or value out. `origins` says which
+    file each of the block's values is from, and is empty if there is only one.
     """
     for row in range(len(values)):
         at, when = element[row], period[row]
@@ -51,8 +55,12 @@ def place_rows(
                 continue
             earlier = block[at, when, kpi]
             if not np.isnan(earlier):
-                repeats[at, when] = max(repeats[at, when], 1 if earlier == value else 2)
+                is_later = len(origins) > 0 and origins[at, when, kpi] != origin
+                how = IDENTICAL if earlier == value else REPLACED if is_later else CONFLICTING
+                repeats[at, when] = max(repeats[at, when], how)
             block[at, when, kpi] = value
+            if len(origins):
+                origins[at, when, kpi] = origin
 
 
 @compiled
@@ -80,7 +88,7 @@ def add_rows(
                 continue
             total = totals[at, when, kpi]
             if total[1]:
-                repeats[at, when] = 2
+                repeats[at, when] = CONFLICTING
             if total[2] != table:
                 total[0], total[1], total[2] = 0, 0, table
             total[0] += value
@@ -88,7 +96,9 @@ def add_rows(
 
 
 @compiled
-def survey(block: Values) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.uint64]]:
+def survey(
+    block: NDArray[np.float32],
+) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.uint64]]:
     """Which rows have a value; each KPI's minimum, maximum, sum, count and fractions; its hash."""
     elements, periods, kpis = block.shape
     present = np.zeros((elements, periods), np.uint8)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from kpiwatch.ingest import headings, vocabulary
 from kpiwatch.settings import Direction, Role
 
 # Vendors spell one idea in many ways. A word that stands for two ideas is listed under both.
@@ -59,9 +60,15 @@ _REWRITES = (
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _SAME_WORD = dict.fromkeys(_IDEAS["setup"], "setup") | {"handover": "ho", "handovers": "ho"}
 _TOO_COMMON = {"lat", "mem", "use"}  # as in "latest", "member" and "house"
-_KNOWN = frozenset(
-    {"no", "dl", "ul", "rrc", "rab", "ho", "cell", "data", "avg", "max", "volte"}
-).union(*(words - _TOO_COMMON for idea, words in _IDEAS.items() if idea != "filler"))
+# Databases keep Ericsson's names in one case, as in `pmrrcconnestabsucc`.
+_FRAGMENTS = (
+    "no dl ul rrc rab ho cell data avg max volte pm pms sig init added enb mme act exe prep lte"
+    " intraf interf pdcp drb lasttti auto man reatt lev level sum samp normal mac endc sgnb menb"
+)
+_FOREIGN = re.compile("|".join(sorted(vocabulary.CHINESE_KPI_WORDS, key=len, reverse=True)))
+_KNOWN = frozenset(_FRAGMENTS.split()).union(
+    *(words - _TOO_COMMON for idea, words in _IDEAS.items() if idea != "filler")
+)
 _LONGEST = max(map(len, _KNOWN))
 
 
@@ -87,9 +94,12 @@ class KpiName:
 
     @classmethod
     def parse(cls, name: str) -> "KpiName":
+        name = _FOREIGN.sub(lambda word: f" {vocabulary.CHINESE_KPI_WORDS[word[0]]} ", name)
+        name = headings.without_accents(name)
         for pattern, replacement in _REWRITES:
             name = pattern.sub(replacement, name)
         words = {part for word in _WORD.findall(name) for part in _parts(word.lower())}
+        words = {vocabulary.OTHER_KPI_WORDS.get(word, word) for word in words}
         ideas = frozenset(idea for idea, spellings in _IDEAS.items() if words & spellings)
         subject = frozenset(_SAME_WORD.get(word, word) for word in words - _NOT_THE_SUBJECT)
         return cls(ideas, subject)

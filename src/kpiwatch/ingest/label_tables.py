@@ -42,10 +42,10 @@ def read_labels(data: Data, settings: Settings) -> LabelTables:
     if not lists and not wide.tables:
         raise next(iter(sources.skipped), InputError(name, "it holds no table", LAYOUTS))
     for skipped in sources.skipped:
-        notes.add(f"skipped, as {skipped.cause}", skipped.source)
+        notes.skip(skipped.source, skipped.cause)
     covered = None
     if wide.tables:
         marked, stretches = wide.read(notes)
         covered = None if lists else stretches
         lists.append(marked)
-    return LabelTables(name, pl.concat(lists, how="diagonal"), covered, notes.sentences())
+    return LabelTables(name, pl.concat(lists, how="diagonal"), covered, notes.account(0).notes)

@@ -1,20 +1,24 @@
 """Which column is what, judged from a table's headings and first rows."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import polars as pl
 
 from kpiwatch.errors import InputError, examples
-from kpiwatch.ingest import headings
+from kpiwatch.ingest import headings, objects
 from kpiwatch.ingest.account import Notes
+from kpiwatch.ingest.counters.choice import Wanted, role_by_name
 from kpiwatch.ingest.headings import TOPOLOGY, meaning
 from kpiwatch.ingest.numerals import not_numbers, numeric_columns
+from kpiwatch.ingest.row_marks import SuspectColumn, stated_period, suspect_columns
 from kpiwatch.ingest.table import NoKpisError, Table, as_text
 from kpiwatch.ingest.time_columns import dated_columns, time_columns
-from kpiwatch.settings import ReadSettings
+from kpiwatch.settings import ReadSettings, Role
 
 _NAMING = ("element", "site", "sector", "id", "area", "band")  # the finest first
 _NOT_KPIS = {*_NAMING, *TOPOLOGY, "time", "hour", "minute", "start", "end", "bookkeeping"}
+_NOT_KPIS |= {"period", "completeness", "reliability", "suspect"}
 
 
 @dataclass(frozen=True)
@@ -23,16 +27,21 @@ class Layout:
 
     `time` is the time column and, if they are apart, those of the hour and the minute.
     `descriptors` tell of the element, the likeliest name first. A long table has a `kpi_name`,
-    and only one of `values`.
+    and only one of `values`. `objects` is the descriptor that names managed objects, and `period`
+    is the length that the table states for its periods.
     """
 
     time: tuple[str, ...]
     descriptors: tuple[str, ...]
     kpi_name: str | None
     values: tuple[str, ...]
+    objects: str | None = None
+    suspect: tuple[SuspectColumn, ...] = ()
+    period: int | None = None
+    is_xml: bool = False
 
 
-def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
+def recognise(table: Table, settings: ReadSettings, wanted: Wanted | None) -> Layout:
     ignored = [headings.find(name, table.sample.columns) for name in settings.ignore_columns or ()]
     sample = table.sample.drop(name for name in ignored if name)
     if sample.is_empty():
@@ -42,6 +51,9 @@ def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
     time = time_columns(table, dated, settings)
     free = [name for name in sample.columns if name not in {*time, *dated}]
     free = [name for name in free if not headings.is_blank(name) or name not in numeric]
+    flag = settings.suspect_column and headings.find(settings.suspect_column, free)
+    suspect = suspect_columns(sample, flag)
+    free = [name for name in free if name not in {column.name for column in suspect}]
     given = _given_descriptors(table, settings)
     if time[0] in given:
         raise InputError(
@@ -49,16 +61,47 @@ def recognise(table: Table, settings: ReadSettings, notes: Notes) -> Layout:
             f"column {time[0]!r} holds the time, so it cannot describe an element",
             "Name another column, or give the right --time-column",
         )
-    kpi_name, values = _kpi_columns(table, [n for n in free if n not in given], numeric, settings)
+    ids = [name for name in _unlabelled_ids(sample, free, numeric) if name not in (wanted or ())]
+    offered = [name for name in free if name not in {*given, *ids}]
+    kpi_name, values = _kpi_columns(table, offered, numeric, settings, wanted)
     free = [name for name in free if name not in {kpi_name, *values}]
     keys = [*time, kpi_name] if kpi_name else list(time)
-    descriptors = _descriptors(sample, keys, free, numeric, given)
-    _check_no_units(
-        table, [name for name in free if name not in {*descriptors, *numeric}], settings
-    )
-    layout = Layout(time, descriptors, kpi_name, values)
-    _report(table, layout, notes)
-    return layout
+    descriptors = _descriptors(sample, keys, free, numeric - set(ids), given)
+    if not wanted:
+        _check_no_units(table, [name for name in free if name not in {*descriptors, *numeric}])
+    named_in = _object_column(sample, descriptors, numeric, settings)
+    return Layout(time, descriptors, kpi_name, values, named_in, suspect, stated_period(sample))
+
+
+def _unlabelled_ids(sample: pl.DataFrame, free: list[str], numeric: set[str]) -> list[str]:
+    """Whatever the language, ids are whole numbers that lie among the names and never change."""
+    texts = [name for name in free if name not in numeric]
+    names = [name for name in texts if meaning(name) in (None, *_NAMING)]
+    before = takewhile(lambda name: name != names[-1], free) if names else ()
+    unknown = [
+        n for n in before if n in numeric and not meaning(n) and role_by_name(n) is Role.UNKNOWN
+    ]
+    elements = sample.n_unique(names) if unknown else 0
+    return [
+        name
+        for name in unknown
+        if 2 * elements <= sample.height and sample.n_unique([*names, name]) == elements
+        if sample[name].count() and as_text(sample[name]).str.contains("^[0-9]+$").all()
+    ]
+
+
+def _object_column(
+    sample: pl.DataFrame, descriptors: tuple[str, ...], numeric: set[str], settings: ReadSettings
+) -> str | None:
+    """None if a column has the element's plain name, or the user chose how to name it."""
+    if settings.element_columns is not None or settings.element_from_file:
+        return None
+    if settings.duplicates == "separate":
+        return None
+    texts = [name for name in descriptors if name not in numeric]
+    found = [n for n in texts if n != "element" and objects.holds_objects(as_text(sample[n]))]
+    plain = [name for name in headings.having("element", texts) if name not in found]
+    return found[0] if found and not plain else None
 
 
 def is_span_table(table: Table) -> bool:
@@ -97,7 +140,7 @@ def naming_order(columns: list[str]) -> list[str]:
 
 
 def _kpi_columns(
-    table: Table, free: list[str], numeric: set[str], settings: ReadSettings
+    table: Table, free: list[str], numeric: set[str], settings: ReadSettings, wanted: Wanted | None
 ) -> tuple[str | None, tuple[str, ...]]:
     asked = {headings.find(name, free) for name in settings.kpi_columns or ()} - {None}
     placed = headings.having("longitude", table.sample.columns)
@@ -106,13 +149,14 @@ def _kpi_columns(
     kpi_name, value = _long_columns(table, free, numeric, values, settings)
     if kpi_name and value:
         return kpi_name, (value,)
-    if settings.kpi_columns:
-        values = [name for name in values if name in asked]
+    if wanted:
+        values = [name for name in values if name in wanted]
     if not values:
-        wanted = f" named {examples(settings.kpi_columns)}" if settings.kpi_columns else ""
+        named = f" named {examples(settings.kpi_columns)}" if settings.kpi_columns else ""
+        named += f" for {examples(settings.kpi_sets)}" if settings.kpi_sets else ""
         raise NoKpisError(
             table.name,
-            f"there is no column of KPI values{wanted} among {examples(table.sample.columns, 6)}",
+            f"there is no column of KPI values{named} among {examples(table.sample.columns, 6)}",
             "Name them with --kpi-columns, once for each",
         )
     return None, tuple(values)
@@ -167,16 +211,23 @@ def _descriptors(
     return tuple(dict.fromkeys([*chosen, *given, *coordinates]))
 
 
-def _check_no_units(table: Table, unused: list[str], settings: ReadSettings) -> None:
+def _check_no_units(table: Table, unused: list[str]) -> None:
     """A column of `12 MB` is surely meant as a KPI, and must not go missing as mere text."""
-    for name in () if settings.kpi_columns else unused:
+    for name in unused:
         text = as_text(table.sample[name]).drop_nulls()
         amounts = text.filter(text.str.contains(r"^[-+]?[0-9][0-9., ]*[\p{L}/\u00b0]{1,8}$"))
         if not meaning(name) and 2 * len(amounts) > len(text):
             raise not_numbers(table.name, name, amounts[0])
 
 
-def _report(table: Table, layout: Layout, notes: Notes) -> None:
+def report(table: Table, layout: Layout, notes: Notes) -> None:
+    notes.settle("time_column", layout.time[0] if len(layout.time) < 3 else None)
+    notes.settle("hour_column", layout.time[1] if len(layout.time) == 2 else None)
+    notes.settle("kpi_name_column", layout.kpi_name)
+    notes.settle("value_column", layout.kpi_name and layout.values[0])
+    marks = [column.name for column in layout.suspect]
+    if marks:
+        notes.add(f"suspect rows are told by {examples(marks)} (--suspect-column)", table.name)
     time = " with ".join(map(repr, layout.time))
     notes.add(f"the time is in {time} (--time-column)", table.name)
     if layout.kpi_name:
@@ -185,7 +236,7 @@ def _report(table: Table, layout: Layout, notes: Notes) -> None:
             f"and values in {layout.values[0]!r} (--value-column)",
             table.name,
         )
-    used = {*layout.time, *layout.descriptors, layout.kpi_name, *layout.values}
+    used = {*layout.time, *layout.descriptors, layout.kpi_name, *layout.values, *marks}
     unused = [
         column.name
         for column in table.sample
@@ -193,3 +244,12 @@ def _report(table: Table, layout: Layout, notes: Notes) -> None:
     ]
     if unused:
         notes.add(f"not read as KPIs (--kpi-columns): {examples(unused, 12)}", table.name)
+    columns = {
+        "format": "long" if layout.kpi_name else "wide",
+        "time": list(layout.time),
+        "descriptors": list(layout.descriptors),
+        "values": list(layout.values),
+        "suspect": marks,
+        "unused": unused,
+    }
+    notes.record("layouts", [{"tables": [table.name], **columns}])

@@ -15,7 +15,14 @@ INFLATION_ALLOWANCE = 32 << 20  # bytes that any archive may hold, however small
 SMALL_GRID, FILLED_GRID = 2_000, 0.05
 SMALL_PANEL, FILLED_PANEL = 20_000_000, 0.02
 
+FORMULA_PARTS, FORMULA_DEPTH = 500, 30  # names, numbers and signs; brackets within brackets
+
+# Of more than UNCHOSEN counters, at most CHOSEN are taken, if UNDERSTOOD have a role by name.
+COUNTERS_UNCHOSEN, COUNTERS_CHOSEN, COUNTERS_UNDERSTOOD = 300, 60, 10
+
 SAMPLE_ROWS = 2_000  # from which columns are recognised
 BATCH_BYTES = 16 << 20  # of text at a time
 BATCH_CELLS = 12_000_000  # of a typed table at a time
 MEMORY_BYTES = 256 << 20  # each of rows and blocks; the rest goes to a temporary file
+XML_MEMORY_BYTES = 16 << 20  # the same, as beside parsing XML the file costs nothing
+XML_BATCH_VALUES = 500_000

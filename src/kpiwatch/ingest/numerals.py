@@ -36,7 +36,7 @@ def _number(bare: pl.Expr, decimal: str) -> pl.Expr:
     return plain.cast(pl.Float64, strict=False)
 
 
-def _is_missing(bare: pl.Expr) -> pl.Expr:
+def is_missing(bare: pl.Expr) -> pl.Expr:
     return bare.str.contains(_MISSING) | bare.str.contains(r"(?i)^[-+]?inf(inity)?$")
 
 
@@ -55,8 +55,8 @@ def numeric_columns(sample: pl.DataFrame) -> list[str]:
     bare, count = pl.col("bare"), pl.col("len")
     is_number = bare.str.contains(r"^[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?$")
     counts = cells.group_by("column").agg(
-        missing=count.filter(_is_missing(bare)).sum(),
-        words=count.filter(~_is_missing(bare) & ~is_number).sum(),
+        missing=count.filter(is_missing(bare)).sum(),
+        words=count.filter(~is_missing(bare) & ~is_number).sum(),
     )
     text = {
         name for name, missing, words in counts.rows() if 2 * words > texts[name].count() - missing
@@ -140,7 +140,7 @@ class Numerals:
         bare = pl.col("bare")
         cells = pl.DataFrame({"text": column.gather(failed)})
         cells = cells.with_columns(bare=_bare(pl.col("text"))).with_columns(
-            number=_number(bare, self.decimal or "point"), missing=_is_missing(bare)
+            number=_number(bare, self.decimal or "point"), missing=is_missing(bare)
         )
         self._count(column.name, cells.filter(pl.col("number").is_null() & ~pl.col("missing")))
         return numbers.scatter(failed, cells["number"])

@@ -1,27 +1,35 @@
 """The steps of a read, in order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import polars as pl
 
 from kpiwatch.errors import InputError, examples
-from kpiwatch.ingest import columns, headings, identity, limits, topology
-from kpiwatch.ingest.account import Account, Notes, counted
-from kpiwatch.ingest.assembly import Assembly
+from kpiwatch.ingest import columns, duplicates, limits
+from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.aliases import read_aliases
+from kpiwatch.ingest.assembly import Assembly, Block, Blocks
+from kpiwatch.ingest.cell_tables import with_topology
+from kpiwatch.ingest.counters.choice import with_choice
+from kpiwatch.ingest.counters.cumulative import find_cumulative
+from kpiwatch.ingest.counters.names import folded
+from kpiwatch.ingest.counters.recipe import Recipe, write_recipe
 from kpiwatch.ingest.dataset import Dataset
-from kpiwatch.ingest.duplicates import Tally, judge_repeats, judge_strides
-from kpiwatch.ingest.headings import TOPOLOGY
-from kpiwatch.ingest.layout import holds_marks, is_span_table, recognise, topology_columns
-from kpiwatch.ingest.resampling import resampled
+from kpiwatch.ingest.families import Classes
+from kpiwatch.ingest.gathering import Gathered, gather
+from kpiwatch.ingest.identity import identify
+from kpiwatch.ingest.resampling import resampled, rule_of
 from kpiwatch.ingest.roles import describe_kpis
-from kpiwatch.ingest.rows import RowReader, Rows
+from kpiwatch.ingest.roll_up import rolled_up
+from kpiwatch.ingest.rows import Rows
 from kpiwatch.ingest.shelf import Shelf
-from kpiwatch.ingest.sources import Data, Sources, name_of
-from kpiwatch.ingest.table import NoKpisError, Table
-from kpiwatch.ingest.timeline import lay_out
+from kpiwatch.ingest.sources import Data, is_named_as_correction, name_of
+from kpiwatch.ingest.table import check_width
+from kpiwatch.ingest.timeline import Timeline, lay_out
 from kpiwatch.panel import Kpi
-from kpiwatch.settings import ReadSettings, Settings
+from kpiwatch.progress import Progress, no_progress
+from kpiwatch.settings import Settings
 
 
 def read(
@@ -29,6 +37,7 @@ def read(
     settings: Settings,
     expected_step: int | None = None,
     expected_kpis: Sequence[Kpi] = (),
+    progress: Progress = no_progress,
 ) -> Dataset:
     """Read files, folders, globs or frames as one data set.
 
@@ -36,121 +45,67 @@ def read(
     `expected_kpis` are a model's, whose rules for resampling hold whatever these values suggest.
     """
     name, notes, options = name_of(data), Notes(), settings.read
-    found = _Findings(options, notes)
-    found.gather(data, name)
-    tables, timeline = lay_out(found.kpi_tables, name, settings, notes, expected_step)
-    families = {table.descriptions.columns: table.descriptions for table in tables}
-    elements = identity.identify(list(families.values()), options, notes)
-    described = _with_topology(elements, found.elements_tables, settings, notes)
-    kpi_names, positions = columns.unite(tables, name, options)
-    _check_size(name, tables, described.height, timeline.grid.periods, len(kpi_names))
+    aliases = read_aliases(settings)
+    found = gather(data, name, settings, notes, progress)
+    classes = Classes(found.kpi_tables, found.census.values)
+    tables = classes.choose(name, options, notes)
+    if not tables:  # XML, of which the options select nothing
+        _recipe(found, tables, classes, name, settings, (), notes)
+        raise InputError(name, "none of its values could be read", "Check the files")
+    tables, timeline = lay_out(tables, name, settings, notes, expected_step)
+    elements = identify(classes.families(tables), aliases, options, notes)
+    described = with_topology(elements, found.elements_tables, aliases, settings, notes)
+    recipe = _recipe(found, tables, classes, name, settings, expected_kpis, notes)
+    _check_size(name, tables, described.height, timeline.grid.periods, recipe)
 
-    blocks = Assembly(tables, timeline, elements, positions, options.duplicates).run()
-    tally = Tally.joined([block.tally for block in blocks.blocks], blocks.place)
-    names = described["element"]
-    if not tally.element_rows.any():
-        raise InputError(
-            name, f"there is no number in {examples(kpi_names)}", "Check the export and its columns"
-        )
-    judge_repeats(tally, names, timeline, name, options.duplicates, notes)
-    judge_strides(tally, names, timeline.grid.step_seconds, name, bool(options.period), notes)
-    summaries = columns.summarise(kpi_names, tables, blocks.blocks)
-    kpis = describe_kpis(summaries, settings.kpis, timeline.grid.step_seconds)
-    rows = sum(table.count for table in tables)
-    account = Account(tuple(table.name for table in tables), rows, notes.sentences())
-    dataset = Dataset(name, timeline.grid, described, kpis, account, blocks)
-    rules = {name: given.roll_up for name, given in settings.kpis.items() if given.roll_up}
+    positions = columns.positions(tables, recipe.counters)
+    assembly = Assembly(tables, timeline, elements, positions, recipe, options.duplicates)
+    if options.cumulative is None:
+        cumulative = tuple(find_cumulative(recipe.counters, assembly.first_counters()))
+        if cumulative and not all(table.is_precise for table in tables):
+            stated = settings.reading(cumulative=cumulative)
+            return read(data, stated, expected_step, expected_kpis, progress)
+        recipe = replace(recipe, cumulative=cumulative)
+    if recipe.cumulative:
+        notes.add(f"Took the rise in each period of {examples(recipe.cumulative)} (--cumulative)")
+    room = limits.XML_MEMORY_BYTES if tables[-1].layout.is_xml else None
+    blocks = assembly.run(recipe, bool(options.resample or options.roll_up_to), Shelf(room))
+    _judge(blocks, described["element"], tables, timeline, recipe, name, settings, notes)
+
+    summaries = columns.summarise(recipe.kpis, columns.in_percent(tables), blocks.blocks)
+    kpis = describe_kpis(summaries, recipe.described, timeline.grid.step_seconds)
+    account = notes.account(sum(table.count for table in tables))
+    dataset = Dataset(
+        name, timeline.grid, described, kpis, account, recipe, settings, aliases, blocks
+    )
+    if not options.resample and not options.roll_up_to:
+        return dataset
+    rules = {kpi.name: rule_of(kpi, summary) for kpi, summary in zip(kpis, summaries, strict=True)}
+    rules |= {name: given.roll_up for name, given in recipe.described.items() if given.roll_up}
     rules |= {kpi.name: kpi.roll_up for kpi in expected_kpis if kpi.roll_up}
-    return resampled(dataset, options.resample, summaries, rules) if options.resample else dataset
+    dataset = resampled(dataset, options.resample, rules) if options.resample else dataset
+    return rolled_up(dataset, options.roll_up_to, rules) if options.roll_up_to else dataset
 
 
-@dataclass
-class _Findings:
-    """The input, sorted into tables of KPIs and tables of elements."""
-
-    settings: ReadSettings
-    notes: Notes
-    kpi_tables: list[Rows] = field(default_factory=list)
-    elements_tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    _families: dict[tuple[str, ...], identity.Descriptions] = field(default_factory=dict)
-    _names: set[str] = field(default_factory=set)  # of all columns, and of long tables' KPIs
-    _shelf: Shelf = field(default_factory=Shelf)
-
-    def gather(self, data: Data, name: str) -> None:
-        sources, companions = Sources(self.settings, self.notes), []
-        for table in sources.tables(data):
-            try:
-                self._read(table)
-            except NoKpisError as error:
-                if is_span_table(table):
-                    self.notes.add(f"skipped, as {error.cause}", table.name)
-                    companions.append(error)
-                elif topology.is_elements_table(table):
-                    self.elements_tables[table.name] = table.whole()
-                    companions.append(error)
-                else:
-                    sources.skip(error)
-        if not self.kpi_tables:
-            raise next(iter(sources.skipped + companions), None) or InputError(
-                name, "it holds no table", "Give CSV, TSV, Parquet or workbook files"
-            )
-        ignored = self.settings.ignore_columns or ()
-        if unknown := [name for name in ignored if not headings.find(name, self._names)]:
-            self.notes.add(f"There is no {examples(unknown)} to leave out (--ignore-columns)")
-
-    def _read(self, table: Table) -> None:
-        if is_span_table(table) and not self.settings.time_column:
-            raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
-        if topology.is_named_as_elements_table(table):
-            raise NoKpisError(table.name, "it lists elements, not KPIs", "Give the KPI export")
-        layout = recognise(table, self.settings, self.notes)
-        if "label" in table.label.casefold() and holds_marks(table, layout):
-            raise NoKpisError(table.name, "it holds labels, not KPIs", "Give the KPI export")
-        described_by = identity.columns_for(layout.descriptors, self.settings)
-        key = tuple(name.casefold() for name in described_by)
-        family = self._families.get(key) or identity.Descriptions(table.name, described_by)
-        rows = Rows(table.name, layout, family)
-        RowReader(table, rows, self._shelf, self.settings).read(self.notes)
-        if not rows.count:
-            raise NoKpisError(table.name, "it has no rows", "Export it again")
-        self._families[key] = family
-        self._names.update(table.sample.columns, filter(None, rows.kpis))
-        self.kpi_tables.append(rows)
+def _recipe(
+    found: Gathered,
+    tables: list[Rows],
+    classes: Classes,
+    name: str,
+    settings: Settings,
+    expected: Sequence[Kpi],
+    notes: Notes,
+) -> Recipe:
+    """The choice is made among all counters that there are, also those that were left unread."""
+    counters = columns.unite(tables)
+    seen = columns.unite(tables, found.census.counters_of(classes.chosen))
+    may_lack = {folded(kpi.name) for kpi in expected}  # a model carries on without some KPIs
+    return write_recipe(counters, name, with_choice(seen, settings, notes), may_lack, notes)
 
 
-def _with_topology(
-    elements: identity.Elements, found: dict[str, pl.DataFrame], settings: Settings, notes: Notes
-) -> pl.DataFrame:
-    tables = found
-    if settings.elements:
-        given = Sources(settings.read, notes).tables(settings.elements)
-        tables = {table.name: table.whole() for table in given}
-    for name in found:
-        if not settings.elements:
-            notes.add("taken as the table of elements (--elements)", name)
-        elif name not in tables:
-            notes.add("skipped, as --elements names another table of elements", name)
-    described, unmatched = elements.table, []
-    for name, table in tables.items():
-        try:
-            described = topology.lay_over(
-                described, elements.named_by, name, table, settings.read, notes
-            )
-        except topology.UnmatchedError as error:
-            unmatched.append(error)
-            notes.add(f"skipped, as {error.cause}", name)
-    if settings.elements and len(unmatched) == len(tables):
-        raise next(iter(unmatched), None) or InputError(
-            settings.elements, "it holds no table", "Give one with a column `element`"
-        )
-    for level, column in topology_columns(settings.read).items():
-        if level not in described.columns:
-            raise InputError(f"--{level}-column", f"no table has a column {column!r}", "Correct it")
-    first = ["element", *(level for level in TOPOLOGY if level in described.columns)]
-    return described[first + sorted(set(described.columns) - set(first))]
-
-
-def _check_size(name: str, tables: list[Rows], elements: int, periods: int, kpis: int) -> None:
+def _check_size(name: str, tables: list[Rows], elements: int, periods: int, recipe: Recipe) -> None:
+    kpis = max(len(recipe.counters), len(recipe.kpis))
+    check_width(name, kpis)
     shape = f"{counted(elements, 'element')} x {periods:,} periods x {counted(kpis, 'KPI')}"
     if periods * kpis > limits.POINTS_PER_ELEMENT:
         raise InputError(
@@ -158,11 +113,37 @@ def _check_size(name: str, tables: list[Rows], elements: int, periods: int, kpis
             f"{shape} is over the limit of {limits.POINTS_PER_ELEMENT:,} values for one element",
             "Choose fewer KPIs with --kpi-columns, or less time with --keep-from",
         )
-    points = elements * periods * kpis
-    values = sum(table.count * len(table.layout.values) for table in tables)
+    points, values = elements * periods * kpis, sum(table.values for table in tables)
     if points > limits.SMALL_PANEL and values < limits.FILLED_PANEL * points:
         raise InputError(
             name,
             f"its {values:,} values would fill under {limits.FILLED_PANEL:.0%} of {shape}",
             "Check --element-columns and --period, or read unlike tables in separate runs",
         )
+
+
+def _judge(
+    blocks: Blocks[Block],
+    names: pl.Series,
+    tables: list[Rows],
+    timeline: Timeline,
+    recipe: Recipe,
+    source: str,
+    settings: Settings,
+    notes: Notes,
+) -> None:
+    """Whether the rows, as they fell into place, show that something was misread."""
+    options, grid = settings.read, timeline.grid
+    tally = duplicates.Tally.joined([block.tally for block in blocks.blocks], blocks.place)
+    if not tally.element_rows.any():
+        cause = f"there is no number in {examples(recipe.kpis)}"
+        raise InputError(source, cause, "Check the export and its columns")
+    duplicates.judge_repeats(tally, names, timeline, source, options.duplicates, notes)
+    are_meant = any(each.layout.is_xml or is_named_as_correction(each.name) for each in tables)
+    duplicates.judge_corrections(
+        tally, names, grid, source, are_meant or bool(options.duplicates), notes
+    )
+    is_stated = bool(options.period) or tables[-1].layout.is_xml
+    duplicates.judge_strides(tally, names, grid.step_seconds, source, is_stated, notes)
+    if suspect := sum(block.suspect_rows for block in blocks.blocks):
+        notes.add(f"Suspect or incomplete, and not learned from: {counted(suspect, 'row')}")

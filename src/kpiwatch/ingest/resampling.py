@@ -1,7 +1,7 @@
 """Rolls a data set up to longer periods, each KPI by its own rule."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest.account import counted
-from kpiwatch.ingest.assembly import Blocks, Part
+from kpiwatch.ingest.assembly import Blocks, Part, as_single
+from kpiwatch.ingest.counters.formula import Numbers
+from kpiwatch.ingest.counters.recipe import Recipe
 from kpiwatch.ingest.dataset import Dataset
 from kpiwatch.ingest.kpi_names import KpiName
 from kpiwatch.ingest.roles import ColumnSummary
@@ -22,6 +24,7 @@ from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.panel.statistics import mean, or_else
 from kpiwatch.settings import Role, RollUp
 
+TOLERATED_SHARE = 0.05  # of the rows in a roll-up may be suspect before it is so itself
 _LEAST_REPORTED = 0.5  # of a longer period
 _HIGHEST = {"max", "maximum", "peak"}
 _HAVE_NO_MINUTES = (Role.LOAD, Role.THROUGHPUT, Role.RADIO_QUALITY)
@@ -30,27 +33,27 @@ _GAUGES = {"avg", "average", "mean", "erl", "erlang", "erlangs", "bps", "kbps", 
 _EVENTS = {"rel", "release", "releases", "setups", "ho", "registrations", "attaches"}
 
 
-def resampled(
-    dataset: Dataset, period: str, summaries: Sequence[ColumnSummary], given: Mapping[str, RollUp]
-) -> Dataset:
+def resampled(dataset: Dataset, period: str, rules: Mapping[str, RollUp]) -> Dataset:
     old, step = dataset.grid, parse_period(period, "--resample")
     if step == old.step_seconds:
         return dataset
     grid, kpis = _longer_grid(old, step, dataset.name), []
-    for kpi, summary in zip(dataset.kpis, summaries, strict=True):
-        rule, whole = given.get(kpi.name) or rule_of(kpi, summary), kpi.full_scale
+    for kpi in dataset.kpis:
+        rule, whole = rules[kpi.name], kpi.full_scale
         whole = whole * step / old.step_seconds if whole and rule == "sum" else whole
         kpis.append(replace(kpi, roll_up=rule, full_scale=whole))
     shelf, parts, sizes, lacking = Shelf(), [], [], 0
     for rows in dataset.block_rows():
-        values, status, gaps = _rolled_up(replace(dataset.take(rows), kpis=tuple(kpis)), grid)
-        parts.append(Part(shelf.put(values), shelf.put(status)))
+        panel = replace(dataset.take(rows), kpis=tuple(kpis))
+        values, status, terms, gaps = _rolled_up(panel, dataset.terms(rows), dataset.recipe, grid)
+        kept = None if terms is None else shelf.put(terms)
+        parts.append(Part(shelf.put(values), shelf.put(status), kept))
         sizes.append(len(rows))
         lacking += gaps
     notes = (*dataset.account.notes, *_notes(old, grid, kpis, lacking))
     blocks = Blocks(parts, np.arange(sum(sizes), dtype=np.int32), sizes[0])
     account = replace(dataset.account, notes=notes)
-    return Dataset(dataset.name, grid, dataset.elements, tuple(kpis), account, blocks)
+    return replace(dataset, grid=grid, kpis=tuple(kpis), account=account, _blocks=blocks)
 
 
 def rule_of(kpi: Kpi, values: ColumnSummary) -> RollUp:
@@ -89,8 +92,10 @@ def _longer_grid(old: TimeGrid, step: int, source: str) -> TimeGrid:
     return grid.between(first, stop)
 
 
-def _rolled_up(panel: Panel, grid: TimeGrid) -> tuple[Floats, NDArray[np.uint8], int]:
-    """Also how many rows were missing in the periods that remain."""
+def _rolled_up(
+    panel: Panel, terms: Numbers | None, recipe: Recipe, grid: TimeGrid
+) -> tuple[Floats, NDArray[np.uint8], Numbers | None, int]:
+    """Values, status and the ratios' terms; and how many rows were missing in what remains."""
     bounds = np.searchsorted(panel.grid.edges[:-1], grid.edges)
     panel, lengths = panel.between(bounds[0], bounds[-1]), np.diff(bounds)
     firsts = (bounds[:-1] - bounds[0]).clip(max=panel.grid.periods - 1)
@@ -99,10 +104,17 @@ def _rolled_up(panel: Panel, grid: TimeGrid) -> tuple[Floats, NDArray[np.uint8],
     with np.errstate(invalid="ignore", divide="ignore"):
         rolled = np.stack([spans.of(column) for column in range(len(panel.kpis))], axis=2)
     is_kept = spans.mostly(present)
-    rolled[~is_kept[..., None] | (np.abs(rolled) > np.finfo(np.float32).max)] = np.nan
+    if terms is not None:
+        terms = spans.sum(or_else(terms[:, bounds[0] : bounds[-1]], 0)).astype(float)
+        terms *= is_kept[..., None]
+        for column, ratio in recipe.from_terms(terms).items():
+            if panel.kpis[column].roll_up == "mean":
+                rolled[:, :, column] = or_else(ratio, rolled[:, :, column])
+    rolled[~is_kept] = np.nan
     lacking = int(spans.sum((spans.due(present) > 0.5) & ~present)[is_kept].sum())
-    status = np.maximum.reduceat(panel.status, firsts, axis=1) * is_kept
-    return rolled.astype(np.float32), status, lacking
+    is_suspect = spans.sum(panel.status == Status.SUSPECT) > TOLERATED_SHARE * spans.sum(present)
+    status = np.where(is_suspect, Status.SUSPECT, Status.PRESENT) * is_kept
+    return as_single(rolled), status.astype(np.uint8), terms, lacking
 
 
 @dataclass(frozen=True)

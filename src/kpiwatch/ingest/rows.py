@@ -4,6 +4,7 @@ Elements that are neighbours by name are neighbours in every run. So whatever th
 rows, a block of elements can later be put together from one stretch of each run.
 """
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,20 +18,23 @@ from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import stamps
 from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.codebook import Codebook, Occurrences, add_counts
-from kpiwatch.ingest.identity import FILE, REPEAT, TOTAL, Descriptions
+from kpiwatch.ingest.descriptions import FILE, REPEAT, TOTAL, Descriptions
 from kpiwatch.ingest.kernels import Codes, sort_rows
 from kpiwatch.ingest.layout import Layout
 from kpiwatch.ingest.numerals import Numerals
 from kpiwatch.ingest.shelf import Shelf, Stored
 from kpiwatch.ingest.table import Table, as_text, check_width
+from kpiwatch.panel.arrays import Mask
 from kpiwatch.settings import ReadSettings
+
+_STATED_ROWS = r"(?i)^(?:total|共)\W*([0-9][0-9,]{0,14})\s*(?:records?|rows?|条)"
 
 
 @dataclass(frozen=True)
 class Run:
     """A batch of rows. Those of description `codes[i]` lie from `starts[i]` to `starts[i + 1]`."""
 
-    keys: Stored  # [row, (description, stamp, first KPI)]
+    keys: Stored  # [row, (description, stamp, first KPI)]; the last is inverted in a suspect row
     values: Stored  # [row, column]
     codes: Codes
     starts: Codes
@@ -53,11 +57,56 @@ class Rows:
     def count(self) -> int:
         return int(self.stamp_rows.sum())
 
+    @property
+    def values(self) -> int:
+        return sum(run.values.shape[0] * run.values.shape[1] for run in self.runs)
+
+    @property
+    def room(self) -> int:
+        """The most rows that one element can have."""
+        return int(np.count_nonzero(self.stamp_rows)) * (
+            len(self.kpis) if self.layout.kpi_name else 1
+        )
+
+    @property
+    def is_precise(self) -> bool:
+        return any(run.values.dtype == np.float64 for run in self.runs)
+
+    def add(
+        self,
+        description: Codes,
+        stamp: Codes,
+        kpi: Codes,
+        columns: NDArray[np.floating],
+        suspect: Mask | None,
+        shelf: Shelf,
+    ) -> None:
+        """Keep a batch as a run. `columns` is [column, row]."""
+        counts = np.bincount(stamp, minlength=max(len(self.stamp_rows), self.stamps.height))
+        self.stamp_rows = add_counts(self.stamp_rows, counts)
+        counts, order = (
+            np.bincount(description, minlength=len(self.descriptions)),
+            self.descriptions.order(),
+        )
+        order = order[counts[order] > 0]
+        starts = np.concatenate([[0], np.cumsum(counts[order])])
+        next_row = np.zeros(len(counts), np.int64)
+        next_row[order] = starts[:-1]
+        kpi = kpi if suspect is None else np.where(suspect, ~kpi, kpi)
+        keys, values = sort_rows(
+            _frozen(description), _frozen(stamp), _frozen(kpi), _frozen(columns), next_row
+        )
+        self.runs.append(Run(shelf.put(keys), shelf.put(values), order, starts.astype(np.int32)))
+
 
 class RowReader:
-    """Reads one table into `Rows`."""
+    """Reads one table into `Rows`. It keeps 64 bits if it `is_precise`, for arithmetic."""
 
-    def __init__(self, table: Table, rows: Rows, shelf: Shelf, settings: ReadSettings) -> None:
+    def __init__(
+        self, table: Table, rows: Rows, shelf: Shelf, settings: ReadSettings, is_precise: bool
+    ) -> None:
+        self._type = pl.Float64 if is_precise else pl.Float32
+        self._stated_rows: int | None = None
         self._table, self._rows, self._shelf, self._settings = table, rows, shelf, settings
         self._layout = rows.layout
         self._numerals = Numerals(table.name, settings.decimal, table.separator)
@@ -68,7 +117,7 @@ class RowReader:
     def read(self, notes: Notes) -> None:
         rows, values = self._rows, self._layout.values
         self._numerals.learn(self._table.sample.select(values))
-        typed = () if self._numerals.decimal == "comma" else set(values)
+        typed = {} if self._numerals.decimal == "comma" else dict.fromkeys(values, self._type)
         for batch in _ahead(self._table.batches(typed)):
             self._add(batch)
         if self._layout.kpi_name:
@@ -76,10 +125,10 @@ class RowReader:
             rows.percent = {rows.kpis[code] or "" for code in self._percent_codes}
         else:
             rows.kpis, rows.percent = list(values), self._numerals.percent
-        rows_per_time = len(rows.kpis) // len(values)
-        rows.descriptions.room += int(np.count_nonzero(rows.stamp_rows)) * rows_per_time
+        rows.stamp_rows = add_counts(rows.stamp_rows, np.zeros(rows.stamps.height, np.int64))
         self._numerals.report(rows.count, notes)
         self._report_untimed(notes)
+        self._check_stated_rows(notes)
 
     def _add(self, batch: pl.DataFrame) -> None:
         stamp = self._encode_times(batch)
@@ -88,23 +137,15 @@ class RowReader:
             keep = timed[stamp]
             self._check_untimed(batch.filter(~keep), stamp[~keep])
             batch, stamp = batch.filter(keep), stamp[keep]
-        counts = np.bincount(stamp, minlength=len(timed))
-        self._rows.stamp_rows = add_counts(self._rows.stamp_rows, counts)
         if batch.is_empty():
             return
         kpi = self._encode_kpis(batch)
         description = self._encode_elements(batch, stamp, kpi)
         numbers = self._numerals.read(batch.select(self._layout.values))
-        columns = numbers.cast(pl.Float32, strict=False).to_numpy(order="fortran").T
-        order, counts = self._rows.descriptions.count(description)
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        next_row = np.zeros(len(self._rows.descriptions.rows), np.int64)
-        next_row[order] = starts[:-1]
-        keys, values = sort_rows(
-            _frozen(description), _frozen(stamp), _frozen(kpi), _frozen(columns), next_row
-        )
-        run = Run(self._shelf.put(keys), self._shelf.put(values), order, starts.astype(np.int32))
-        self._rows.runs.append(run)
+        columns = numbers.cast(self._type, strict=False).to_numpy(order="fortran").T
+        marks = [column.marks(batch) for column in self._layout.suspect]
+        suspect = np.logical_or.reduce(marks) if marks else None
+        self._rows.add(description, stamp, kpi, columns, suspect, self._shelf)
 
     def _encode_times(self, batch: pl.DataFrame) -> Codes:
         codes = self._times.encode(batch.select(self._layout.time))
@@ -142,6 +183,9 @@ class RowReader:
         """Totals, units and footers are passed over. A row of data with a broken time is not."""
         cells = batch.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
         self._untimed += int(cells.select(pl.any_horizontal(pl.all().is_not_null())).sum().item())
+        if len(stated := cells.to_series().str.extract(_STATED_ROWS).drop_nulls()):
+            more = sum(int(count.replace(",", "")) for count in stated)
+            self._stated_rows = (self._stated_rows or 0) + more
         has_digits = pl.col(self._layout.values).str.contains("[0-9]")
         has_values = cells.select(pl.any_horizontal(has_digits)).to_series()
         text = self._rows.stamps["text"].gather(stamp).filter(has_values)
@@ -166,6 +210,17 @@ class RowReader:
                 "Give every row its time, or name another column with --time-column",
             )
         notes.add(f"skipped {what}", self._table.name)
+
+    def _check_stated_rows(self, notes: Notes) -> None:
+        """The rows that there are may be right all the same, so they are kept."""
+        stated, found = self._stated_rows, self._rows.count
+        if stated is not None and stated > found:
+            cause = f"its footer says {counted(stated, 'record')}, and it has {found:,}"
+        elif stated is None and re.search(r"(?im)^\W*save time\s*:", self._table.title):
+            cause = "it lacks the footer `Total ... Records` that such a report ends with"
+        else:
+            return
+        notes.warn(f"it may be truncated, as {cause}", self._table.name)
 
 
 def _as_key(column: pl.Series) -> pl.Series:

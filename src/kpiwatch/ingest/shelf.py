@@ -20,8 +20,8 @@ class Shelf:
     It is read and not mapped, since mapped pages count as memory in use.
     """
 
-    def __init__(self) -> None:
-        self._room = limits.MEMORY_BYTES
+    def __init__(self, room: float | None = None) -> None:
+        self._room = limits.MEMORY_BYTES if room is None else room
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 

@@ -4,8 +4,9 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ import polars as pl
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import archives, limits
 from kpiwatch.ingest.account import Notes, first_and_more
-from kpiwatch.ingest.archives import File
+from kpiwatch.ingest.archives import DamagedError, File
 from kpiwatch.ingest.delimited import open_delimited
 from kpiwatch.ingest.frames import frame_table, from_pandas, is_pandas, open_parquet
 from kpiwatch.ingest.table import NoKpisError, Table
@@ -24,7 +25,11 @@ from kpiwatch.settings import ReadSettings
 Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<\?xml|<!|<html|\[?\s*\{\s*")')
+_SUFFIXES |= {".xml", ".zip", ""}  # the last is what `.gz` leaves
+_CORRECTION = re.compile(r"correct|(?<![a-z])(fix(ed)?|resen[dt]|rerun|revised|updated)(?![a-z])")
+_AT_ONCE_SECONDS = 1  # files that were copied together are in no telling order
+_MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<!doctype html|<html|\[?\s*\{\s*")', re.IGNORECASE)
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|(\w+:)?(meas|mdc|OMeS))")
 _RESULTS = {
     "incidents.csv",
     "chronic.csv",
@@ -37,6 +42,10 @@ _RESULTS = {
 
 def name_of(data: Data) -> str:
     return first_and_more([_name(item) for item in _items(data)])
+
+
+def is_named_as_correction(name: str) -> bool:
+    return bool(_CORRECTION.search(PurePath(name).name.casefold()))
 
 
 def _items(data: Data) -> list[Any]:
@@ -58,12 +67,14 @@ def _name(item: object) -> str:
 class Sources:
     """Opens the input, and keeps track of what turns out not to be data.
 
-    Files come in the order of their paths, so the order in which they were given never matters.
+    Later files correct earlier ones, and the order in which they were given never matters.
+    XML is no table, and is put aside in `xml`. Without that list, every bad file is an error.
     """
 
     settings: ReadSettings
     notes: Notes
-    skipped: list[NoKpisError] = field(default_factory=list)
+    xml: list[File] | None = None
+    skipped: list[InputError] = field(default_factory=list)
     _named: set[str] = field(default_factory=set)
 
     def tables(self, data: Data) -> Iterator[Table]:
@@ -74,19 +85,22 @@ class Sources:
             self._named.add(table.name)
             yield table
         found = {path for text in paths for path in self._expand(text)}
-        for path in self._without_copies(sorted(found, key=Path.absolute)):
+        for path in self._without_copies(_oldest_first(found)):
             yield from self._open(archives.on_disk(path))
         for number, frame in enumerate(frames, 1):
             name = "data frame" if len(frames) == 1 else f"data frame {number}"
             self._named.add(name)
             yield frame_table(name, name, _polars(frame).lazy())
 
-    def skip(self, error: NoKpisError) -> None:
+    def skip(self, error: InputError) -> None:
         """Pass over a file or sheet that lies among the data, unless it was asked for by name."""
-        if error.source in self._named:
+        if error.source in self._named if isinstance(error, NoKpisError) else self.xml is None:
             raise error
+        self.put_aside(error)
+
+    def put_aside(self, error: InputError) -> None:
         self.skipped.append(error)
-        self.notes.add(f"skipped, as {error.cause}", error.source)
+        self.notes.skip(error.source, error.cause, isinstance(error, DamagedError))
 
     def _expand(self, text: str) -> list[Path]:
         path = Path(os.path.expanduser(text))  # noqa: PTH111 - leaves a `~$` lock file alone
@@ -102,13 +116,14 @@ class Sources:
         for match in matches:
             root = match if match.is_dir() else match.parent
             found = _walk(match) if match.is_dir() else [match]
-            results = {file.parent for file in found if (file.parent / "incidents.json").exists()}
+            folders = {file.parent for file in found}
+            results = {each for each in folders if (each / "incidents.json").exists()}
             files += [file for file in found if self._wanted(file, root, results, str(file))]
         return [file for file in files if self._regular(file)]
 
     def _regular(self, path: Path) -> bool:
         if not path.is_file():
-            self.notes.add("skipped, as it is not a regular file", str(path))
+            self.notes.skip(str(path), "it is not a regular file")
         return path.is_file()
 
     def _wanted(
@@ -119,11 +134,11 @@ class Sources:
             reason = "it is a hidden or lock file"
         elif path.name in _RESULTS and path.parent in results:
             reason = "it is the result of an earlier run"
-        elif suffix not in _SUFFIXES | {".zip", ""} or not path.suffix:
-            reason = "it is not named as a CSV, TSV, Parquet or workbook file"
+        elif suffix not in _SUFFIXES or not path.suffix:
+            reason = "it is not named as a CSV, TSV, XML, Parquet or workbook file"
         else:
             return True
-        self.notes.add(f"skipped, as {reason}", name)
+        self.notes.skip(name, reason)
         return False
 
     def _without_copies(self, paths: list[Path]) -> Iterator[Path]:
@@ -136,29 +151,35 @@ class Sources:
         for alike in (group for group in by_size.values() if len(group) > 1):
             originals: dict[bytes, Path] = {}
             for path in alike:
-                if originals.setdefault(archives.on_disk(path).digest(), path) != path:
-                    copies.add(path)
-                    self.notes.add("skipped, as it is a copy of another file", str(path))
+                with suppress(DamagedError):  # it is reported when its turn comes
+                    if originals.setdefault(archives.on_disk(path).digest(), path) != path:
+                        copies.add(path)
+                        self.notes.skip(str(path), "it is a copy of another file")
         return (path for path in paths if path not in copies)
 
     def _open(self, file: File) -> Iterator[Table]:
-        start = file.read(64)
+        if self.xml is not None and file.name.lower().endswith((".xml", ".xml.gz")):
+            self.xml.append(file)
+            return
         try:
-            if start.startswith(b"\x1f\x8b"):
-                yield from self._open(archives.gunzip(file))
-            elif start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            file = archives.unpacked(file)
+            if (start := file.read(64)).startswith((b"PK\x03\x04", b"PK\x05\x06")):
                 yield from self._open_zip(file)
             elif start.startswith(b"\xd0\xcf\x11\xe0"):
                 yield from open_sheets(file.name, file.label, file.read(), self.notes)
             elif start.startswith(b"PAR1"):
                 yield open_parquet(file.name, file.label, file.path or file.read())
-            elif _MARKUP.match(start):
+            elif self.xml is not None and _XML.match(start) and not _MARKUP.match(start):
+                self.xml.append(file)
+            elif _MARKUP.match(start) or _XML.match(start):
                 raise NoKpisError(
-                    file.name, "it is JSON, XML or HTML", "Export it as CSV or a workbook"
+                    file.name,
+                    "it is JSON, HTML or XML, and no table",
+                    "Export it as CSV or a workbook",
                 )
             else:
                 yield open_delimited(file.name, file.label, file.open, self.settings, self.notes)
-        except NoKpisError as error:
+        except (NoKpisError, DamagedError) as error:
             self.skip(error)
 
     def _open_zip(self, file: File) -> Iterator[Table]:
@@ -171,9 +192,20 @@ class Sources:
             _check_count(file.name, len(archive.infolist()))
             members = archives.members(file, archive)
             results = {path.parent for path in members if path.name == "incidents.json"}
-            for path, member in sorted(members.items()):
+            for path, member in sorted(members.items(), key=lambda m: _rank(m[0])):
                 if self._wanted(path, PurePath(path.anchor), results, member.name):
                     yield from self._open(member)
+
+
+def _oldest_first(paths: Collection[Path]) -> list[Path]:
+    by_age = sorted((path.stat().st_mtime, str(path), path) for path in paths)
+    gaps = (later[0] - earlier[0] > _AT_ONCE_SECONDS for earlier, later in pairwise(by_age))
+    delivery = {each[2]: n for each, n in zip(by_age, accumulate(gaps, initial=0), strict=False)}
+    return sorted(paths, key=lambda path: _rank(path.absolute(), delivery[path]))
+
+
+def _rank(path: PurePath, delivery: int = 0) -> tuple[bool, int, tuple[str, ...]]:
+    return is_named_as_correction(path.name), delivery, path.parts
 
 
 def _polars(frame: object) -> pl.DataFrame:

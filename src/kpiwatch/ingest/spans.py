@@ -7,7 +7,7 @@ import polars as pl
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, stamps
 from kpiwatch.ingest.account import Notes
-from kpiwatch.ingest.identity import TOTAL
+from kpiwatch.ingest.descriptions import TOTAL
 from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.table import Table, as_text
 from kpiwatch.ingest.verdicts import known_verdicts

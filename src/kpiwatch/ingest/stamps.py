@@ -176,6 +176,7 @@ def wall_clock(
             f"{differ['text'][0]!r} may be day-first or month-first",
             "Give --date-order day-first or --date-order month-first",
         )
+    notes.settle("date_order", orders[0])
     notes.add(f"Dates are read {orders[0]} (--date-order)")
     return readings[orders[0]]
 

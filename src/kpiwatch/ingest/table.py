@@ -1,7 +1,7 @@
 """One table of any format, and how its header is told from the titles above it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,6 +13,7 @@ HEADER_ROWS = 60  # the header is looked for among this many rows
 _DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s*\d{4}-\d\d-\d\dT")
 _COUNTED_TIME = re.compile(r"\s*\d{8}")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
+Numbers = Mapping[str, type[pl.DataType]]
 
 
 class NoKpisError(InputError):
@@ -23,19 +24,20 @@ class NoKpisError(InputError):
 class Table:
     """A header and rows, read on demand.
 
-    `batches(numbers)` yields all rows. It may deliver the columns named in `numbers` as floats
+    `batches(numbers)` yields all rows. It may give the columns in `numbers` those types
     where that is faster; any column can come as text. `label` is the file's stem or the sheet's
-    name.
+    name, and `title` is the text above the header.
     """
 
     name: str
     label: str
     sample: pl.DataFrame
-    batches: Callable[[Collection[str]], Iterator[pl.DataFrame]]
+    batches: Callable[[Numbers], Iterator[pl.DataFrame]]
     separator: str | None = None
+    title: str = ""
 
     def whole(self) -> pl.DataFrame:
-        return pl.concat([self.sample.clear(), *self.batches(())])
+        return pl.concat([self.sample.clear(), *self.batches({})])
 
     def column(self, name: str, option: str) -> str:
         """The column that an option names."""

@@ -5,11 +5,12 @@ import polars as pl
 from kpiwatch.errors import examples
 from kpiwatch.ingest import headings, stamps
 from kpiwatch.ingest.headings import meaning
+from kpiwatch.ingest.row_marks import stated_period
 from kpiwatch.ingest.table import NoKpisError, Table, as_text
 from kpiwatch.panel import DAY
 from kpiwatch.settings import ReadSettings
 
-_VAGUE = (None, "hour", "bookkeeping")  # headings that leave it to the values
+_VAGUE = (None, "hour", "period", "bookkeeping")  # headings that leave it to the values
 Dated = dict[str, pl.DataFrame]  # column -> some of its distinct values, parsed
 
 
@@ -35,10 +36,7 @@ def time_columns(table: Table, dated: Dated, settings: ReadSettings) -> tuple[st
     if settings.hour_column:
         hour = table.column(settings.hour_column, "--hour-column")
         return (time,) if hour == time else (time, hour)
-    if (
-        time in dated
-        and dated[time].select(pl.coalesce("day_first", "month_first") % DAY).sum().item()
-    ):
+    if time in dated and _has_times_of_day(dated[time]):
         return (time,)
     for name in headings.having("hour", columns) + _likely(table):
         clock = as_text(table.sample[name]).drop_nulls().head(200)
@@ -51,6 +49,10 @@ def time_columns(table: Table, dated: Dated, settings: ReadSettings) -> tuple[st
     return (time,)
 
 
+def _has_times_of_day(parsed: pl.DataFrame) -> bool:
+    return bool((parsed["day_first"].fill_null(parsed["month_first"]) % DAY).sum())
+
+
 def _likely(table: Table) -> list[str]:
     columns = table.sample.columns
     return headings.having("time", columns) + headings.having("start", columns)
@@ -61,10 +63,21 @@ def _main_column(table: Table, dated: Dated, settings: ReadSettings) -> str:
         kind, parsed = meaning(name), dated[name]
         when_exported = kind is None and parsed.height == 1
         only_dates = not parsed["has_clock"].any()
-        is_utc = "utc" in headings.words(name)
-        return kind == "end", when_exported, only_dates, -parsed.height, kind is None, is_utc, name
+        # UTC has no repeated hour and needs no zone, but it would cut local days in two.
+        is_worse = ("utc" in headings.words(name)) == has_days
+        return (
+            kind == "end",
+            when_exported,
+            only_dates,
+            is_worse,
+            -parsed.height,
+            kind is None,
+            name,
+        )
 
-    likely = _likely(table)
+    local = [dated[name] for name in dated if meaning(name) and "utc" not in headings.words(name)]
+    has_days = any(each.height > 1 for each in local) and not any(map(_has_times_of_day, local))
+    has_days, likely = has_days or stated_period(table.sample) == DAY, _likely(table)
     if settings.time_column:
         return table.column(settings.time_column, "--time-column")
     if settings.time_format and likely:

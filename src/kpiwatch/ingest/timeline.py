@@ -38,7 +38,8 @@ def lay_out(
     times = _resolve(tables, source, settings, notes)
     times = _within_bounds(times, source, settings, notes)
     times = _without_daily_rows(times, notes)
-    if expected_step and not settings.read.period and _leaves_open(times, expected_step):
+    is_stated = settings.read.period or any(table.layout.period for table in tables)
+    if expected_step and not is_stated and _leaves_open(times, expected_step):
         step = expected_step
         notes.add(f"The period is taken to be {period_text(step)}, as in the model (--period)")
     else:
@@ -54,6 +55,7 @@ def lay_out(
         periods[index][:, part["code"].to_numpy()] = both[::-1] if newest_first else both
     naive = times["offset"].has_nulls()
     zone = _data_zone(settings)
+    notes.settle("period", period_text(step))
     if naive:
         notes.add(f"Times without an offset are read as {zone} (--timezone)")
     elif settings.timezone == "UTC" and times["offset"].abs().sum():
@@ -154,9 +156,14 @@ def _one_period(
 ) -> tuple[pl.DataFrame, int]:
     """Hourly and daily exports of the same traffic must never be mixed."""
     by_step: dict[int, list[int]] = {}
+    stated = set()
     for (index,), part in times.group_by("table", maintain_order=True):
         telling = part.height > 2 or not part["has_clock"].any()
-        if len(tables) > 1 and telling and (own := _step(part)):
+        layout = tables[index].layout
+        if (own := layout.period) and (layout.is_xml or not telling):
+            by_step.setdefault(own, []).append(index)
+            stated.add((own, layout.is_xml))
+        elif len(tables) > 1 and telling and (own := _step(part)):
             by_step.setdefault(own, []).append(index)
     if settings.read.period:
         step = parse_period(settings.read.period)
@@ -164,7 +171,7 @@ def _one_period(
         if step not in by_step:
             return times, step
         for index in others:
-            notes.add(f"skipped, as its period is not {period_text(step)}", tables[index].name)
+            notes.skip(tables[index].name, f"its period is not {period_text(step)}")
         return times.filter(~pl.col("table").is_in(others)), step
     if len(by_step) > 1:
         found = [f"{period_text(s)} in {tables[by_step[s][0]].name}" for s in sorted(by_step)]
@@ -174,6 +181,10 @@ def _one_period(
             f"Choose one, as with --period {period_text(min(by_step))}; the rest is then skipped",
         )
     guess = _step(times)
+    for own, is_binding in stated:
+        if guess is None or guess % own == 0 or is_binding:
+            notes.add(f"The period is {period_text(own)}, as the files state (--period)")
+            return times, own
     if guess is None:
         raise InputError(
             source,
@@ -248,7 +259,9 @@ def _snap(
 
 
 def _marks_ends(tables: list[Rows], settings: Settings, notes: Notes) -> NDArray[np.bool_]:
-    marks = [settings.read.time_marks or headings.meaning(t.layout.time[0]) for t in tables]
+    given = [None if table.layout.is_xml else settings.read.time_marks for table in tables]
+    headed = (headings.meaning(table.layout.time[0]) for table in tables)
+    marks = [first or second for first, second in zip(given, headed, strict=True)]
     if "end" in marks:
         notes.add("Times are taken to mark the end of their period (--time-marks)")
     return np.array([mark == "end" for mark in marks])

@@ -1,6 +1,6 @@
-"""Where elements are: site, sector, area, band and coordinates, from the data or a table."""
+"""Where elements are: site, sector, area, band, position and direction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -9,10 +9,14 @@ from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.headings import COORDINATES, TOPOLOGY
 from kpiwatch.ingest.layout import naming_order, topology_columns
-from kpiwatch.ingest.table import Table, as_text
+from kpiwatch.ingest.table import Table
 from kpiwatch.settings import ReadSettings
 
 _LIMITS = {"latitude": 90, "longitude": 180}
+_SEXAGESIMAL = (
+    r"(?i)^([NSEW-]?) ?([0-9]{1,3}(?:\.[0-9]+)?)[^0-9.NSEW]*"
+    r"(?:([0-5]?[0-9](?:\.[0-9]+)?)[^0-9.NSEW]+(?:([0-5]?[0-9](?:\.[0-9]+)?)[^0-9.NSEW]*)?)?([NSEW]?)$"
+)
 
 
 def canonical(
@@ -31,6 +35,8 @@ def canonical(
                 notes.add(f"the {level} is in {name!r} (--{level}-column)", source)
             text = table[name]
             column = _degrees(text, level, source) if level in COORDINATES else _spelt_alike(text)
+            if level == "azimuth":  # an indoor cell has `omni` here, or several directions
+                column = _plain(text).cast(pl.Float64, strict=False).fill_nan(None) % 360
             columns[level] = column.alias(level)
     if "latitude" in columns:
         columns |= _unswapped(columns, chosen["latitude"] or "", source, notes)
@@ -54,10 +60,25 @@ def _spelt_alike(text: pl.Series) -> pl.Series:
     return counts.select(commonest.over(folded)).to_series()
 
 
+def _plain(text: pl.Series) -> pl.Series:
+    """An angle never has thousands, so a comma in it is the decimal mark."""
+    plain = text.str.replace("\u00ba", "°").str.normalize("NFKC").str.strip_chars("° ")
+    return plain.str.replace("\u2212", "-").str.replace(",", ".")
+
+
+def _from_minutes(text: pl.Series) -> pl.Series:
+    """As in 59°54'47" N."""
+    before, *parts, after = text.str.extract_groups(_SEXAGESIMAL).struct.unnest()
+    degrees, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    angle = degrees + minutes.fill_null(0) / 60 + seconds.fill_null(0) / 3600
+    return angle * (1 - 2 * (before + after).str.contains("(?i)[SW-]").cast(pl.Int8))
+
+
 def _degrees(text: pl.Series, level: str, source: str) -> pl.Series:
-    """A coordinate never has thousands, so a comma in it is the decimal mark."""
-    plain = text.str.normalize("NFKC").str.strip_chars("° ").str.replace("\u2212", "-")
-    degrees = plain.str.replace(",", ".").cast(pl.Float64, strict=False)
+    plain = _plain(text)
+    degrees = plain.cast(pl.Float64, strict=False)
+    if degrees.null_count() > text.null_count():
+        degrees = degrees.fill_null(_from_minutes(plain))
     degrees = degrees.set(~degrees.is_finite().fill_null(True), None)
     in_range = (degrees.abs() <= _LIMITS["longitude"]).fill_null(False)
     if len(wrong := text.filter(~in_range & plain.str.contains("^[^#/]*[0-9]"))):
@@ -123,61 +144,3 @@ def is_named_as_elements_table(table: Table) -> bool:
         return False
     naming = naming_order(table.sample.columns)
     return is_elements_table(table) and table.sample[naming].is_unique().all()
-
-
-def lay_over(
-    elements: pl.DataFrame,
-    named_by: Sequence[str],
-    source: str,
-    table: pl.DataFrame,
-    settings: ReadSettings,
-    notes: Notes,
-) -> pl.DataFrame:
-    """Add what an elements table says. Where it and the data differ, the table wins."""
-    table = pl.DataFrame([as_text(column) for column in table])
-    key, names = _matching_names(elements["element"], named_by, source, table)
-    known = names.is_in(elements["element"].implode())
-    names, table = names.filter(known), table.filter(known)
-    attributes = without_name(table, key, settings)
-    listed = pl.DataFrame([names, *canonical(attributes, source, settings, notes)])
-    listed = one_row_each(listed, notes)
-    levels = ", ".join(level for level in TOPOLOGY if level in listed.columns)
-    described = f"describes {counted(listed.height, 'element')}, named by {examples(key)}"
-    notes.add(described + (f" ({levels})" if levels else ""), source)
-    if len(unlisted := elements.join(listed, "element", "anti")["element"].sort()):
-        notes.add(
-            f"does not list {counted(len(unlisted), 'element')}: {examples(unlisted)}", source
-        )
-    added = [name for name in listed.columns if name not in elements.columns]
-    blank = elements.with_columns(pl.lit(None, listed.schema[name]).alias(name) for name in added)
-    return blank.update(listed, on="element").sort("element")
-
-
-def _matching_names(
-    elements: pl.Series, named_by: Sequence[str], source: str, table: pl.DataFrame
-) -> tuple[list[str], pl.Series]:
-    """The column, or the columns that name elements in the data, with the most known names."""
-    as_in_data = [found for name in named_by if (found := headings.find(name, table.columns))]
-    keys = [[name] for name in dict.fromkeys(naming_order(table.columns) + table.columns)]
-    if as_in_data:
-        keys.insert(0, as_in_data)
-
-    def names(key: list[str]) -> pl.Series:
-        parts = [table[name].fill_null("") for name in key]
-        return pl.select(element=pl.concat_str(parts, separator="/")).to_series()
-
-    def matches(key: list[str]) -> int:
-        return int(elements.is_in(names(key).implode()).sum())
-
-    key = max(keys, key=matches)
-    if not matches(key):
-        raise UnmatchedError(
-            source,
-            f"none of its rows names an element of the data, such as {examples(elements)}",
-            "Give it a column `element` with those names",
-        )
-    return key, names(key)
-
-
-class UnmatchedError(InputError):
-    """An elements table that belongs to other data."""

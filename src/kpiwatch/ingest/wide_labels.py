@@ -41,7 +41,7 @@ class WideLabels:
         remarks = set(filter(is_remark, sample.columns)) - set(numeric_columns(sample))
         table = replace(raw, sample=sample.drop(remarks))
         try:
-            layout = recognise(table, side_options(self.settings), Notes())
+            layout = recognise(table, side_options(self.settings), None)
         except InputError as error:
             raise _neither_layout(table, error.cause) from None
         if not holds_marks(table, layout):

@@ -10,6 +10,7 @@ import polars as pl
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import headings, limits
 from kpiwatch.ingest.account import Notes, counted
+from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.frames import frame_table
 from kpiwatch.ingest.table import HEADER_ROWS, Table, check_width, find_header
 
@@ -43,13 +44,13 @@ def open_sheets(name: str, label: str, content: bytes, notes: Notes) -> Iterator
     for sheet, cells, alone in _read(name, content):
         source = name if alone else f"{name} [{sheet}]"
         if not alone and _ABOUT.intersection(headings.words(sheet)):
-            notes.add("skipped, as the sheet is named as a log or documentation", source)
+            notes.skip(source, "the sheet is named as a log or documentation")
             continue
         check_width(source, cells.width)
         top = cells.head(HEADER_ROWS).fill_null("").rows()
         header = find_header(top)
         if header is None:
-            notes.add("skipped, as the sheet has no row of column names", source)
+            notes.skip(source, "the sheet has no row of column names")
             continue
         if header:
             notes.add(f"skipped {counted(header, 'row')} above the header", source)
@@ -65,7 +66,7 @@ def _read(name: str, content: bytes) -> Iterator[tuple[str, pl.DataFrame, bool]]
             cells = book.load_sheet(sheet, header_row=None, dtypes="string").to_polars()
             yield sheet, cells, len(book.sheet_names) == 1
     except fastexcel.FastExcelError as error:
-        raise InputError(
+        raise DamagedError(
             name,
             f"the workbook cannot be read ({str(error).splitlines()[0]})",
             "Save it again without a password, or as CSV",

@@ -16,6 +16,7 @@ from kpiwatch.incidents.priority import Levels, Streams, priority_levels
 from kpiwatch.incidents.signs import Signs, decided_signs, read_signs
 from kpiwatch.incidents.streaks import weigh_streaks
 from kpiwatch.incidents.stretches import find_stretches
+from kpiwatch.incidents.suspects import discount_suspects
 from kpiwatch.incidents.symptoms import main_traffic_column, symptoms_by_side
 from kpiwatch.incidents.tally import tally
 from kpiwatch.panel import Panel, Status
@@ -60,7 +61,7 @@ class Judgement:
             extra[:] = np.nan
         elif (main := main_traffic_column(panel.kpis)) is not None:
             extra = or_else(panel.values[:, :, main] - expected[:, main], 0)
-            extra[self.presence.asleep] = 0
+            extra[self.presence.asleep | self.presence.suspect] = 0
         return Piece(
             rows=rows,
             first_period=first_period,
@@ -132,6 +133,7 @@ class Judge:
         sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
         knows_demand = self.detector.needs.knows_demand
         sigma = known.calibration.series.size_unit
+        residual, presence = discount_suspects(panel, residual, sigma, presence)
         sigmas = residual / sigma[..., None]
         if evidence.decisions:
             signs = decided_signs(panel, evidence.expected, sigmas, presence, evidence.decisions)

@@ -1,8 +1,8 @@
 """A fitted model, and its folder of JSON and safetensors files."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -20,7 +20,7 @@ from kpiwatch.incidents.repeats import Occurrence
 from kpiwatch.incidents.sensitivity import FleetNoise
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.pipeline.judge import Knowledge
-from kpiwatch.settings import SeasonalSettings, Settings, TwoStageSettings
+from kpiwatch.settings import Derivation, SeasonalSettings, Settings, TwoStageSettings
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"
@@ -42,6 +42,7 @@ class Manifest(_Version):
     two_stage: TwoStageSettings | None = None
     history: TimeGrid
     kpis: tuple[Kpi, ...]
+    derivation: Derivation = Derivation()
     noise: FleetNoise
     occurrences: tuple[Occurrence, ...]
     blocks: tuple[tuple[str, ...], ...]
@@ -74,6 +75,22 @@ class Model:
         block, row = np.array([self._place[element] for element in elements]).T
         parts = [self.blocks[each].take(row[block == each]) for each in np.unique(block)]
         return Knowledge.join(parts).take(np.argsort(np.argsort(block, kind="stable")))
+
+    def renamed(self, aliases: Mapping[str, str]) -> "Model":
+        """What was learned under a former name serves the present one, unless that has its own."""
+        heirs = {
+            new: old for old, new in aliases.items() if self.knows(old) and not self.knows(new)
+        }
+        names = {old: new for new, old in heirs.items()}
+        if not names:
+            return self
+        blocks = tuple(tuple(names.get(n, n) for n in block) for block in self.manifest.blocks)
+        past = self.manifest.occurrences
+        past = tuple(replace(each, element=names.get(each.element, each.element)) for each in past)
+        return self.stating(blocks=blocks, occurrences=past)
+
+    def stating(self, **fields: Any) -> "Model":
+        return replace(self, manifest=self.manifest.model_copy(update=fields))
 
     def save(self, folder: str | Path) -> None:
         with replace_folder(Path(folder), model_files(Path(folder))) as staging:

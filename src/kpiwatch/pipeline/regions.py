@@ -11,13 +11,15 @@ from kpiwatch.detectors.directives import covered_by
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import counted
+from kpiwatch.ingest.resampling import TOLERATED_SHARE
+from kpiwatch.ingest.roll_up import NETWORK
 from kpiwatch.panel import Kpi, Panel, PanelSource, Status, TimeGrid, block_size
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.panel.runs import spans_of
 from kpiwatch.panel.statistics import or_else
 from kpiwatch.settings import Role
 
-UNSUMMED, NETWORK = "element", "network"
+UNSUMMED = "element"
 _ADD_UP = (Role.TRAFFIC, Role.LOAD, Role.FAILURE_COUNT, Role.REPORTERS, Role.UNKNOWN)
 
 
@@ -90,24 +92,26 @@ class Regions:
         return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
 
     def take(self, rows: Indices) -> Panel:
-        """A row is suspect if any that it is a sum of is."""
+        """A row is suspect if more than a few that it is a sum of are."""
         place = np.full(self.elements.height, -1)
         place[rows] = np.arange(len(rows))
         place, shape = place[self._region], (len(rows), self.grid.periods, len(self.summed))
         sums = np.zeros(shape)
         counts = np.zeros(shape, np.float32)
-        status = np.zeros(shape[:2], np.uint8)
+        suspect = np.zeros(shape[:2], np.float32)
         for block in self.source.block_rows():
             if len(wanted := block[place[block] >= 0]):
                 panel = self.source.take(wanted).with_kpis(self.summed)
                 for at, values, own in zip(place[wanted], panel.values, panel.status, strict=True):
                     sums[at] += or_else(values, 0)
                     counts[at] += ~np.isnan(values)
-                    np.maximum(status[at], own, out=status[at])
+                    suspect[at] += own == Status.SUSPECT
         largest = np.finfo(np.float32).max
         is_target = [k.role is not Role.REPORTERS for k in self.summed]
         sums = np.where(counts > 0, sums.clip(-largest, largest), np.nan)
         values = np.concatenate([sums, counts[..., is_target]], axis=2, dtype=np.float32)
+        is_suspect = suspect > TOLERATED_SHARE * counts.max(axis=2)
+        status = np.where(is_suspect, Status.SUSPECT, Status.PRESENT).astype(np.uint8)
         status[~counts.any(axis=2)] = Status.ABSENT
         values[status == Status.ABSENT] = np.nan
         return Panel(values, status, self.grid, self.elements[rows], self.kpis)

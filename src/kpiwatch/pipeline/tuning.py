@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
+import tomli_w
 from pydantic_core import to_jsonable_python
 
 from kpiwatch.detectors import Search, Trainable, create_detector, detector_asked_for
@@ -35,14 +36,12 @@ class Tuning:
         return f"The lowest validation loss is {best:.4g}. The usual settings, in trial 1, {usual}."
 
     def to_toml(self) -> str:
-        import tomli_w
-
         return f"# {self.verdict}\n{tomli_w.dumps(to_jsonable_python(self.settings))}"
 
 
 def check_tunable(settings: Settings, trials: int) -> Settings:
     """The same settings with the detector named, or an error before any data is read."""
-    if not (find_spec("optuna") and find_spec("tomli_w")):
+    if not find_spec("optuna"):
         raise InputError("tune", "needs Optuna", "Install it: pip install 'kpiwatch[tune]'")
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError("--trials", f"is {trials:,}", f"Give from 1 to {_MOST_TRIALS:,}")

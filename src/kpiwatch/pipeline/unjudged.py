@@ -48,7 +48,7 @@ def not_judged(survey: Survey, discarded: Discarded) -> Iterator[NotJudged]:
 def _never_judged(survey: Survey, in_data: set[str]) -> Iterator[NotJudged]:
     plan, account, names = survey.plan, survey.account, survey.findings.topology.names
     needed = plan.judge.detector.needs.history_periods
-    too_little = f"it has fewer than {needed} periods in service to learn from"
+    too_little = f"it has fewer than {needed} periods in service, and not suspect, to learn from"
     if plan.judge.detector.needs.decides:
         too_little = "it is still in its warm-up"
     elif plan.detector == "concept-vae":

@@ -43,6 +43,10 @@ def write_anomalous_periods(periods: pl.DataFrame, path: Path) -> None:
     _write_table(path, [*periods.columns, *TIMING_COLUMNS], rows)
 
 
+def write_frame(table: pl.DataFrame, path: Path) -> None:
+    _write_table(path, table.columns, table.iter_rows(named=True))
+
+
 def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
     record = plain(incident)
     worst = record["evidence"][0] if incident.evidence else {}

@@ -1,0 +1,1 @@
+"""From the counters that were read to the KPIs that are judged."""
