@@ -15,7 +15,7 @@ from benchmarks.reading import read_every_block
 from benchmarks.study import Options, Table, best_seconds
 from tests.ingest import vendors
 
-NODES, CELLS, PERIODS, COUNTERS = 60, 9, 48, 200
+NODES, CELLS, PERIODS, COUNTERS = 30, 9, 48, 200
 _FORMATS = {
     "TS 32.435, by position": (vendors.ts_32435, "r"),
     "TS 32.435, lists, gzipped": (vendors.ts_32435_lists, "measResults"),
@@ -72,7 +72,7 @@ def _memory(data: vendors.Counters, scratch: Path, cores: set[int]) -> Table:
     files, whole = vendors.ts_32435(data), vendors.ts_28532(data)["C.xml"]
     head, tail = whole.index(b"<measData><"), whole.index(b"<fileFooter>")
     _keep_to({min(cores)})
-    for size in (2, 20):
+    for size in (3, 30):
         with single.open("wb") as stream:
             stream.write(whole[:head])
             for turn in range(size):

@@ -1,12 +1,15 @@
 """Files that come twice, late or corrected, and elements that are renamed."""
 
 import os
+import random
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
+from kpiwatch.errors import InputError
+from kpiwatch.ingest.bundles import Bundles
 from tests.ingest import vendors
 from tests.ingest.exports import (
     csv_text,
@@ -117,3 +120,45 @@ def test_a_renamed_cell_keeps_its_history(tmp_path, text):
 )
 def test_aliases_that_cannot_be_used(tmp_path, text, cause):
     assert cause in refusal(export(), aliases=save(tmp_path / "aliases.csv", text))
+
+
+def _answer(folder):
+    try:
+        dataset = load(folder)
+    except InputError as error:
+        return type(error)
+    account = dataset.account
+    return values_in(dataset), suspects_in(dataset), account.tables, account.warnings
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_small_files_read_together_give_what_they_give_one_by_one(tmp_path, monkeypatch, seed):
+    data, chance = Counters.random(seed, (2, 2, 8, 4)), random.Random(seed)
+    files = vendors.huawei_northbound(data)
+    name = chance.choice(sorted(files)[2:])
+    later = replace(data, start=data.time(24), minutes=2 * data.minutes)
+    changes = [
+        {},
+        {name: files[name][: chance.randrange(len(files[name]))]},
+        {name: files[name].rstrip()},
+        {"z" + name: vendors.huawei_northbound(replace(data, values=data.values + 1))[name]},
+        vendors.huawei_northbound(later),
+        {name: files[name].replace(b"2024-", b"24-x")},
+    ]
+    folder = write(tmp_path, files | changes[seed % len(changes)])
+    together = _answer(folder)
+    monkeypatch.setattr(Bundles, "holds", lambda *_: False)
+    assert together == _answer(folder)
+
+
+def test_small_files_are_recognised_once(tmp_path):
+    folder = write(tmp_path, vendors.huawei_northbound(Counters.random(1, (2, 2, 40, 4))))
+    layouts = load(folder).account.lists["layouts"]
+    assert sorted(len(each["tables"]) for each in layouts) == [1, 1, 39, 39]
+
+
+def test_files_that_do_not_state_their_different_periods_are_not_joined(tmp_path):
+    for day, step in enumerate([15, 15, 15, 60, 60], 1):
+        rows = (f"2024-02-0{day} {m // 60:02}:{m % 60:02},A,{m}" for m in range(0, 1440, step))
+        save(tmp_path / f"{day}.csv", "\n".join(["time,cell,traffic", *rows, ""]))
+    assert "different periods" in refusal(tmp_path)

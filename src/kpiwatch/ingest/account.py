@@ -50,6 +50,18 @@ class Notes:
         """A key on which tables disagree, or whose value is None, is no setting for them all."""
         self._settled[key] = value if self._settled.get(key, value) == value else None
 
+    @property
+    def has_warnings(self) -> bool:
+        return bool(self._warnings)
+
+    def adopt(self, other: "Notes", sources: list[str]) -> None:
+        """What was noted of one table holds for the files that it was made of."""
+        for sentence in other._sources:
+            self._sources.setdefault(sentence, {}).update(dict.fromkeys(sources))
+        for key, value in other._settled.items():
+            self.settle(key, value)
+        self.record("layouts", [each | {"tables": sources} for each in other._lists["layouts"]])
+
     def account(self, rows: int) -> Account:
         skipped = {each["source"] for each in self._lists.get("skipped", ())}
         read = (name for each in self._lists.get("layouts", ()) for name in each["tables"])

@@ -19,6 +19,7 @@ from kpiwatch.ingest import limits
 # zipfile raises RuntimeError for a password, and its subclass for an unknown method.
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 _USUAL_INFLATION = 12
+_GZIP, _SMALL_BYTES = b"\x1f\x8b", 128 << 10
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
@@ -39,6 +40,7 @@ class File:
     budget: int
     path: Path | None = None
     wrappers: tuple[str, ...] = ()
+    changed: float = 0.0
 
     @property
     def label(self) -> str:
@@ -86,9 +88,11 @@ class File:
 
 
 def on_disk(path: Path) -> File:
-    size = path.stat().st_size
-    budget = limits.INFLATION * size + limits.INFLATION_ALLOWANCE
-    return File(str(path), lambda: path.open("rb"), size, budget, path)
+    status = path.stat()
+    budget = limits.INFLATION * status.st_size + limits.INFLATION_ALLOWANCE
+    return File(
+        str(path), lambda: path.open("rb"), status.st_size, budget, path, (), status.st_mtime
+    )
 
 
 class _BoundedGzip(gzip.GzipFile):
@@ -107,7 +111,16 @@ class _BoundedGzip(gzip.GzipFile):
 
 def unpacked(file: File) -> File:
     """The content, if the file is gzipped, whatever its name says."""
-    return unpacked(_gunzip(file)) if file.read(2) == b"\x1f\x8b" else file
+    return unpacked(_gunzip(file)) if file.read(2) == _GZIP else file
+
+
+def loaded(file: File) -> File:
+    """As `unpacked`, but a small file is fetched and inflated only once."""
+    if file.size > _SMALL_BYTES:
+        return unpacked(file)
+    content = file.read()
+    file = replace(file, opener=partial(io.BytesIO, content))
+    return loaded(_gunzip(file)) if content.startswith(_GZIP) else file
 
 
 def _gunzip(file: File) -> File:

@@ -1,5 +1,6 @@
 """The one pass over the input, which sorts it into tables of KPIs and tables of elements."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -8,6 +9,7 @@ from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import archives, headings, layout, limits, topology
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.archives import DamagedError, File
+from kpiwatch.ingest.bundles import Bundle, Bundles
 from kpiwatch.ingest.counters.choice import Wanted
 from kpiwatch.ingest.descriptions import Descriptions, columns_for
 from kpiwatch.ingest.pm_xml.passage import Census
@@ -42,24 +44,19 @@ class _Gatherer:
         self._wanted, self._shelf = Wanted.by(settings), Shelf()
         self._families: dict[tuple[str | None, ...], Descriptions] = {}
         self._names: set[str] = set()  # of all columns, and of long tables' KPIs
+        self._xml: list[File] = []
+        self._companions: list[InputError] = []  # why the tables beside the data are no data
+        self._bundles = Bundles(self._take_bundle)
+        self._sources = Sources(settings.read, notes, self._xml)
+        if not settings.read.element_from_file and settings.read.duplicates != "separate":
+            self._sources.holds = self._bundles.holds
 
     def gather(self, data: Data, name: str, progress: Progress) -> Gathered:
-        xml: list[File] = []
-        sources, companions = Sources(self._settings.read, self._notes, xml), []
+        xml, sources, companions = self._xml, self._sources, self._companions
         for table in sources.tables(data):
-            try:
-                self._read(table)
-            except DamagedError as error:
-                sources.skip(error)
-            except NoKpisError as error:
-                if layout.is_span_table(table):
-                    self._notes.skip(table.name, error.cause)
-                    companions.append(error)
-                elif topology.is_elements_table(table):
-                    self._found.elements_tables[table.name] = table.whole()
-                    companions.append(error)
-                else:
-                    sources.skip(error)
+            self._bundles.flush()
+            self._take(table)
+        self._bundles.flush()
         if xml:
             measurements = read_xml(xml, self._settings, self._notes, progress)
             self._found.kpi_tables += measurements.tables
@@ -75,7 +72,43 @@ class _Gatherer:
         self._report_unknown_names()
         return self._found
 
-    def _read(self, table: Table) -> None:
+    def _take(self, table: Table) -> None:
+        try:
+            self._keep(table, self._read(table, self._notes))
+        except DamagedError as error:
+            self._sources.skip(error)
+        except NoKpisError as error:
+            if layout.is_span_table(table):
+                self._notes.skip(table.name, error.cause)
+                self._companions.append(error)
+            elif topology.is_elements_table(table):
+                self._found.elements_tables[table.name] = table.whole()
+                self._companions.append(error)
+            else:
+                self._sources.skip(error)
+
+    def _take_bundle(self, bundle: Bundle) -> None:
+        """A file that is bad, or that corrects another, is narrowed down and read alone."""
+        options, notes = self._settings.read, Notes()
+        if len(bundle.files) == 1:
+            self._take(bundle.table(options, self._notes))
+            return
+        with suppress(InputError):
+            table = bundle.table(options, notes)
+            rows = self._read(table, notes)
+            if not notes.has_warnings and bundle.is_one_series(rows, options):
+                self._notes.adopt(notes, [file.name for file in bundle.files])
+                self._keep(table, rows)
+                return
+        for half in bundle.halves():
+            self._take_bundle(half)
+
+    def _keep(self, table: Table, rows: Rows) -> None:
+        self._names.update(table.sample.columns, filter(None, rows.kpis))
+        self._found.kpi_tables.append(rows)
+        self._bundles.learn(table, rows.layout)
+
+    def _read(self, table: Table, notes: Notes) -> Rows:
         options = self._settings.read
         if layout.is_span_table(table) and not options.time_column:
             raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
@@ -90,12 +123,11 @@ class _Gatherer:
             self._families[key] = Descriptions(table.name, described_by, columns.objects)
         rows = Rows(table.name, columns, self._families[key])
         is_precise = self._settings.computes or len(columns.values) > limits.COUNTERS_UNCHOSEN
-        RowReader(table, rows, self._shelf, options, is_precise).read(self._notes)
+        RowReader(table, rows, self._shelf, options, is_precise).read(notes)
         if not rows.count:
             raise NoKpisError(table.name, "it has no rows", "Export it again")
-        layout.report(table, columns, self._notes)
-        self._names.update(table.sample.columns, filter(None, rows.kpis))
-        self._found.kpi_tables.append(rows)
+        layout.report(table, columns, notes)
+        return rows
 
     def _report_unknown_names(self) -> None:
         options, names = self._settings.read, [*self._names, *self._settings.kpis]

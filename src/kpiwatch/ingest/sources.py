@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, pairwise
@@ -45,7 +45,7 @@ def name_of(data: Data) -> str:
 
 
 def is_named_as_correction(name: str) -> bool:
-    return bool(_CORRECTION.search(PurePath(name).name.casefold()))
+    return _rank(PurePath(name))[0]
 
 
 def _items(data: Data) -> list[Any]:
@@ -69,11 +69,13 @@ class Sources:
 
     Later files correct earlier ones, and the order in which they were given never matters.
     XML is no table, and is put aside in `xml`. Without that list, every bad file is an error.
+    A text file that the caller `holds` is the caller's to open.
     """
 
     settings: ReadSettings
     notes: Notes
     xml: list[File] | None = None
+    holds: Callable[[File], bool] = lambda _: False
     skipped: list[InputError] = field(default_factory=list)
     _named: set[str] = field(default_factory=set)
 
@@ -85,8 +87,8 @@ class Sources:
             self._named.add(table.name)
             yield table
         found = {path for text in paths for path in self._expand(text)}
-        for path in self._without_copies(_oldest_first(found)):
-            yield from self._open(archives.on_disk(path))
+        for file in self._without_copies(_oldest_first([*map(archives.on_disk, found)])):
+            yield from self._open(file)
         for number, frame in enumerate(frames, 1):
             name = "data frame" if len(frames) == 1 else f"data frame {number}"
             self._named.add(name)
@@ -122,15 +124,15 @@ class Sources:
         return [file for file in files if self._regular(file)]
 
     def _regular(self, path: Path) -> bool:
-        if not path.is_file():
+        if not (is_regular := path.is_file()):
             self.notes.skip(str(path), "it is not a regular file")
-        return path.is_file()
+        return is_regular
 
     def _wanted(
         self, path: PurePath, root: PurePath, results: Collection[PurePath], name: str
     ) -> bool:
         suffix = PurePath(path.name.lower().removesuffix(".gz")).suffix
-        if any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(root).parts):
+        if any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts[len(root.parts) :]):
             reason = "it is a hidden or lock file"
         elif path.name in _RESULTS and path.parent in results:
             reason = "it is the result of an earlier run"
@@ -141,21 +143,21 @@ class Sources:
         self.notes.skip(name, reason)
         return False
 
-    def _without_copies(self, paths: list[Path]) -> Iterator[Path]:
+    def _without_copies(self, files: list[File]) -> Iterator[File]:
         """Only files of equal size are compared. A file's name matters if it names the element."""
-        by_size: dict[tuple[int, str], list[Path]] = {}
-        for path in paths:
-            key = path.stat().st_size, path.name if self.settings.element_from_file else ""
-            by_size.setdefault(key, []).append(path)
+        by_size: dict[tuple[int, str], list[File]] = {}
+        for file in files:
+            key = file.size, file.label if self.settings.element_from_file else ""
+            by_size.setdefault(key, []).append(file)
         copies = set()
         for alike in (group for group in by_size.values() if len(group) > 1):
-            originals: dict[bytes, Path] = {}
-            for path in alike:
+            originals: dict[bytes, File] = {}
+            for file in alike:
                 with suppress(DamagedError):  # it is reported when its turn comes
-                    if originals.setdefault(archives.on_disk(path).digest(), path) != path:
-                        copies.add(path)
-                        self.notes.skip(str(path), "it is a copy of another file")
-        return (path for path in paths if path not in copies)
+                    if originals.setdefault(file.digest(), file) is not file:
+                        copies.add(file.name)
+                        self.notes.skip(file.name, "it is a copy of another file")
+        return (file for file in files if file.name not in copies)
 
     def _open(self, file: File) -> Iterator[Table]:
         if self.xml is not None and file.name.lower().endswith((".xml", ".xml.gz")):
@@ -177,7 +179,7 @@ class Sources:
                     "it is JSON, HTML or XML, and no table",
                     "Export it as CSV or a workbook",
                 )
-            else:
+            elif not self.holds(file):
                 yield open_delimited(file.name, file.label, file.open, self.settings, self.notes)
         except (NoKpisError, DamagedError) as error:
             self.skip(error)
@@ -197,15 +199,15 @@ class Sources:
                     yield from self._open(member)
 
 
-def _oldest_first(paths: Collection[Path]) -> list[Path]:
-    by_age = sorted((path.stat().st_mtime, str(path), path) for path in paths)
-    gaps = (later[0] - earlier[0] > _AT_ONCE_SECONDS for earlier, later in pairwise(by_age))
-    delivery = {each[2]: n for each, n in zip(by_age, accumulate(gaps, initial=0), strict=False)}
-    return sorted(paths, key=lambda path: _rank(path.absolute(), delivery[path]))
+def _oldest_first(files: Collection[File]) -> list[File]:
+    times = sorted({file.changed for file in files})
+    gaps = (later - earlier > _AT_ONCE_SECONDS for earlier, later in pairwise(times))
+    delivery = dict(zip(times, accumulate(gaps, initial=0), strict=False))
+    return sorted(files, key=lambda file: _rank(Path(file.name).absolute(), delivery[file.changed]))
 
 
 def _rank(path: PurePath, delivery: int = 0) -> tuple[bool, int, tuple[str, ...]]:
-    return is_named_as_correction(path.name), delivery, path.parts
+    return bool(_CORRECTION.search(path.name.casefold())), delivery, path.parts
 
 
 def _polars(frame: object) -> pl.DataFrame:
@@ -236,7 +238,7 @@ def _walk(folder: Path) -> list[Path]:
 def _at_most(name: str, paths: Iterator[Path]) -> list[Path]:
     found = list(islice(paths, limits.FILES + 1))
     _check_count(name, len(found))
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def _check_count(name: str, files: int) -> None:

@@ -41,7 +41,7 @@ class Harvest:
 
 
 def passages_in(file: File, selection: Selection, census: Census) -> Iterator[Passage]:
-    with archives.unpacked(file).open() as stream:
+    with archives.loaded(file).open() as stream:
         yield from passages(file.name, stream, selection, census)
 
 
