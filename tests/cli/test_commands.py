@@ -7,6 +7,7 @@ import pytest
 
 from kpiwatch.cli import main
 from kpiwatch.report import OUTPUT_FILES
+from tests.ingest import vendors
 from tests.ingest.exports import save
 
 
@@ -89,3 +90,19 @@ def test_a_bad_time_names_its_option(cli, network, tmp_path, command, option):
     ended = cli(command, network / "kpis.parquet", "--out", tmp_path / "out", option, "soon")
     assert ended.err.startswith(f"kpiwatch: {option}: 'soon' is not a time")
     assert (ended.status, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_a_damaged_file_is_the_last_thing_said(cli, tmp_path):
+    files = vendors.ts_32435(vendors.Counters.random(0, (1, 2, 6, 2)))
+    folder = vendors.write(tmp_path / "in", files | {"cut.xml": files["A0001_0.xml"][:-40]})
+    ended = cli("inspect", folder)
+    assert ended.status == 0
+    assert "cut.xml: skipped, as its XML is broken" in " ".join(ended.err.split())
+
+
+def test_the_written_config_reads_the_same_and_is_never_overwritten(cli, network, tmp_path):
+    data, config = network / "kpis.parquet", tmp_path / "kpiwatch.toml"
+    first = json.loads(cli("inspect", data, "--json", "--write-config", config).out)
+    again = json.loads(cli("inspect", data, "--json", "--config", config).out)
+    assert again | {"notes": []} == first | {"notes": []}
+    assert cli("inspect", data, "--write-config", config).status == 2
