@@ -64,3 +64,10 @@ def test_a_site_with_a_cell_id_names_an_element(tmp_path):
 def test_names_that_differ_only_in_case_are_not_confused(tmp_path):
     path = save(tmp_path / "cells.csv", "cell,site\nab,1\nAb,2\n")
     assert load(export(cells=["AB", "ab"]), elements=path).elements["site"].to_list() == [None, "1"]
+
+
+@pytest.mark.parametrize("azimuth", ["1e999", "inf", "NaN"])
+def test_an_azimuth_that_is_no_direction_gives_no_sector(tmp_path, azimuth):
+    text = f"cell,site,azimuth\nOSL001-A,S,{azimuth}\nOSL001-B,S,120\n"
+    elements = load(DATA, elements=save(tmp_path / "cells.csv", text)).elements
+    assert elements["sector"].drop_nulls().to_list() == ["120°"]

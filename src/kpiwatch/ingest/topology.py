@@ -36,7 +36,7 @@ def canonical(
             text = table[name]
             column = _degrees(text, level, source) if level in COORDINATES else _spelt_alike(text)
             if level == "azimuth":  # an indoor cell has `omni` here, or several directions
-                column = _plain(text).cast(pl.Float64, strict=False).fill_nan(None) % 360
+                column = (_plain(text).cast(pl.Float64, strict=False) % 360).fill_nan(None)
             columns[level] = column.alias(level)
     if "latitude" in columns:
         columns |= _unswapped(columns, chosen["latitude"] or "", source, notes)
