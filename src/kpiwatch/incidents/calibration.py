@@ -23,8 +23,7 @@ def calibrate(
     residual: Floats, ordinary: Mask, sides: Indices, periods_per_day: int
 ) -> Calibration:
     """`residual` is held out, [element, kpi, time]; only `ordinary` [element, time] rows count."""
-    window = min(max(periods_per_day, _LEAST_WINDOW), max(1, residual.shape[2]))
-    calm, daily_peak = _calm_days(residual, ordinary, window)
+    calm, daily_peak = _calm_days(residual, ordinary, _window(residual, periods_per_day))
     recent, _ = recent_residuals(calm, np.full(calm.shape[:2], np.nan, np.float32))
     spread, persistence, jump_spread = _moments(calm, recent)
     size_unit = np.fmax(np.fmax(spread, 1), median(daily_peak) / _DAILY_SPIKE_SIGMAS)
@@ -33,13 +32,29 @@ def calibrate(
 
     pooled = pool_kpis(series, calm, recent, sides)
     pooled[np.broadcast_to(~ordinary[:, None, None], pooled.shape)] = np.nan
-    days = pooled.shape[-1] // window
-    by_day = pooled[..., pooled.shape[-1] - days * window :].reshape(
-        *pooled.shape[:3], days, window
+    return Calibration(series, *usual_and_unit(pooled, periods_per_day))
+
+
+def calm_periods(residual: Floats, ordinary: Mask, periods_per_day: int) -> Mask:
+    calm, _ = _calm_days(
+        np.ascontiguousarray(residual), ordinary, _window(residual, periods_per_day)
     )
+    return ~np.isnan(calm)
+
+
+def usual_and_unit(pooled: Floats, periods_per_day: int) -> tuple[Floats, Floats]:
+    """The median of [..., time], and one sigma of its upper tail."""
+    window = _window(pooled, periods_per_day)
+    days = pooled.shape[-1] // window
+    by_day = pooled[..., pooled.shape[-1] - days * window :]
+    by_day = by_day.reshape(*pooled.shape[:-1], days, window)
     usual = or_else(median(pooled), 0)
     two_sigmas = quantile(quantile(by_day, 0.97), float(np.clip(1 - 1.5 / days, 0.5, 0.7)))
-    return Calibration(series, usual, np.fmax((two_sigmas - usual) / 2, _LEAST_POOLED_UNIT))
+    return usual, np.fmax((two_sigmas - usual) / 2, _LEAST_POOLED_UNIT)
+
+
+def _window(series: Floats, periods_per_day: int) -> int:
+    return min(max(periods_per_day, _LEAST_WINDOW), max(1, series.shape[-1]))
 
 
 @compiled

@@ -25,6 +25,7 @@ _FILLING = 0.03
 _SCATTERED = (0.2, 0.7)
 _FEW_SITES = 15
 _LEAST_SECONDS = 4 * HOUR
+_ONSET_SECONDS, _LEAST_ONSETS = 2 * HOUR, 3
 _USERS_STAYED = 0.75  # of the expected
 _FAULT = Symptom.DOWN.bit | Symptom.QUALITY.bit
 
@@ -34,6 +35,7 @@ class Movements:
     """When the users moved, as [area, time]. The last row is for elements of no known area."""
 
     moved: Mask
+    spreading: Mask  # more and more elements empty about then
     area: Indices
     traffic: list[int]  # KPI columns
     load: list[int]
@@ -47,6 +49,9 @@ class Movements:
         left = ratio(own.sums.actual.sum(axis=0), own.sums.expected.sum(axis=0))
         traffic, load = float(mean(left[self.traffic])), float(mean(left[self.load]))
         return not (load > _USERS_STAYED and traffic < 0.5 * min(load, 1))
+
+    def is_spreading(self, element: int, period: int) -> bool:
+        return bool(self.spreading[self.area[element], period])
 
 
 def find_movements(
@@ -90,7 +95,18 @@ def find_movements(
         everywhere |= _around(_lasting(scattered, grid, 2 * _LEAST_SECONDS), grid) & ~nearly_all
     moved = exchange(emptying, filling, members) | everywhere | (calendar.kind == HOLIDAY)
     traffic, load = columns_with(kpis, Role.TRAFFIC), columns_with(kpis, Role.LOAD)
-    return Movements(moved, topology.area, traffic, load)
+    spreading = _spreading(emptying, members, grid) | _spreading(all_emptying, fleet, grid)
+    return Movements(moved, spreading, topology.area, traffic, load)
+
+
+def _spreading(emptying: Indices, members: Indices, grid: TimeGrid) -> Mask:
+    reach = max(1, grid.periods_in(_ONSET_SECONDS))
+    padded = np.pad(emptying, ((0, 0), (reach + 1, reach)), "edge")
+    growth = padded[:, 2 * reach + 1 :] - padded[:, : grid.periods]
+    grows = growth >= np.maximum(_LEAST_ONSETS, _FILLING * members)
+    return (
+        grows | np.pad(grows, ((0, 0), (reach, 0)))[:, : grid.periods]
+    )  # a loss takes time to show
 
 
 def _lasting(mask: Mask, grid: TimeGrid, seconds: int = _LEAST_SECONDS) -> Mask:

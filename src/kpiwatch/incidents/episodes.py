@@ -1,20 +1,28 @@
 """Groups each element's stretches over time and symptoms into episodes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kpiwatch.incidents.demand import Movements
 from kpiwatch.incidents.records import Kind
-from kpiwatch.incidents.stretches import GAP_PERIODS, MAY_BE_ASLEEP, PRONOUNCED_SIGMAS, Stretches
-from kpiwatch.incidents.symptoms import POOLED, Symptom
-from kpiwatch.panel import DAY, HOUR, TimeGrid
+from kpiwatch.incidents.stretches import (
+    GAP_PERIODS,
+    MAY_BE_ASLEEP,
+    PRONOUNCED_SIGMAS,
+    SUDDEN,
+    Stretches,
+)
+from kpiwatch.incidents.symptoms import POOLED, Symptom, demand_columns
+from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Floats
+from kpiwatch.panel.statistics import median, ratio
 
 _BRIDGE_SHARE = 0.5  # a gap this long, next to an episode's length, is a lull in it
 _FAINT_EDGE = np.array([0.35, 0.55])  # of the episode's usual size: always, and if not pronounced
 _LONGEST_EDGE = 6 * HOUR  # any longer, and it is how the fault began or ended
+_DEEPER = 0.75
 _ABSORBS_UP_TO = 3  # times its own length
 
 
@@ -41,10 +49,14 @@ class Episode:
 
 
 def find_episodes(
-    stretches: Stretches, thresholds: Floats, movements: Movements | None, grid: TimeGrid
+    stretches: Stretches,
+    thresholds: Floats,
+    movements: Movements | None,
+    grid: TimeGrid,
+    kpis: Sequence[Kpi],
 ) -> list[Episode]:
     """`stretches` are in order of element and time, and so are the episodes."""
-    finder = _Finder(stretches, thresholds, movements, grid)
+    finder = _Finder(stretches, thresholds, movements, grid, kpis)
     alarmed = np.unique(stretches.element[finder.opens.any(axis=1)])
     firsts, stops = (
         np.searchsorted(stretches.element, alarmed, side) for side in ("left", "right")
@@ -58,12 +70,19 @@ def find_episodes(
 
 class _Finder:
     def __init__(
-        self, stretches: Stretches, thresholds: Floats, movements: Movements | None, grid: TimeGrid
+        self,
+        stretches: Stretches,
+        thresholds: Floats,
+        movements: Movements | None,
+        grid: TimeGrid,
+        kpis: Sequence[Kpi],
     ) -> None:
         self._stretches, self._movements = stretches, movements
+        self._demand = demand_columns(kpis)
         self._longest_lull = max(GAP_PERIODS, grid.periods_in(DAY))
         self._longest_edge = max(GAP_PERIODS, grid.periods_in(_LONGEST_EDGE))
         self._alarming = stretches.score >= thresholds[0]
+        self._is_sudden = stretches.symptoms & SUDDEN != 0
         self.opens = self._alarming.copy()
         for symptom in Symptom:
             rows = np.flatnonzero(stretches.show(symptom))
@@ -81,11 +100,34 @@ class _Finder:
         for symptom in Symptom:
             if self.opens[rows, symptom].any():
                 for run in self._runs(rows[bits & symptom.bit != 0].tolist(), symptom):
+                    for fault in self._faults_within(run) if symptom is Symptom.LOSS else ():
+                        episodes = self._place(fault, episodes)
                     episodes = self._place(run, episodes)
         blanks = rows[bits & (Symptom.SILENT.bit | Symptom.DOWN.bit) != 0].tolist()
         for episode in episodes:
             self._settle_kind(episode, blanks, episodes)
         return sorted(episodes, key=lambda episode: episode.start)
+
+    def _faults_within(self, loss: Episode) -> Iterator[Episode]:
+        """A loss that came in one step and alone is a fault, on a holiday or in a long decline."""
+        rows, movements = np.array(loss.rows), self._movements
+        for run in self._runs(rows[self._is_sudden[rows]].tolist(), Symptom.LOSS):
+            is_later = run.start > loss.start + self._longest_edge
+            stands_out = not is_later
+            if not loss.is_demand:
+                stands_out = is_later and self._left(run) < _DEEPER * self._left(loss)
+            is_shared = (
+                run.is_demand and movements and movements.is_spreading(run.element, run.start)
+            )
+            if stands_out and not is_shared and self._alarming[run.rows, Symptom.LOSS].any():
+                yield replace(run, is_demand=False, users_moved=False)
+
+    def _left(self, episode: Episode) -> float:
+        """The share of the expected that there was, for the KPI in the middle."""
+        sums = self._stretches.sums.take(np.array(episode.rows))
+        return float(
+            median(ratio(sums.actual.sum(axis=0), sums.expected.sum(axis=0))[self._demand])
+        )
 
     def _runs(self, rows: list[int], symptom: Symptom) -> Iterator[Episode]:
         """The spells of one symptom that reach its threshold."""
@@ -136,6 +178,8 @@ class _Finder:
         covered = sum(host.stop - host.start for host in hosts)
         if hosts and run.stop - run.start <= _ABSORBS_UP_TO * covered + 2 * GAP_PERIODS:
             merged, *others = sorted(hosts, key=lambda host: host.symptom)
+            if run.symptom is Symptom.UNEXPLAINED:  # it follows anything, and so links nothing
+                merged, others = max(hosts, key=lambda host: host.stop - host.start), []
             for other in others:
                 merged.absorb(other)
             if rows := self._trimmed(run.rows, run.symptom, merged):
@@ -145,7 +189,7 @@ class _Finder:
         rest = [row for row in run.rows if row not in taken]
         if 2 * len(rest) <= len(run.rows) and not self._alarming[rest, run.symptom].any():
             return episodes
-        return [*episodes, self._episode(rest, run.symptom)]
+        return [*episodes, run if rest == run.rows else self._episode(rest, run.symptom)]
 
     @staticmethod
     def _belongs_to(run: Episode, host: Episode) -> bool:

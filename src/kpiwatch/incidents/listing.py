@@ -49,7 +49,7 @@ def list_incidents(
     movements = None
     if not knows_demand:
         movements = find_movements(stretches, topology, findings.kpis, grid, calendar)
-    episodes = find_episodes(stretches, thresholds, movements, grid)
+    episodes = find_episodes(stretches, thresholds, movements, grid, findings.kpis)
 
     describer, maintenance = Describer(findings, stretches, episodes), Maintenance(windows, grid)
     listed = []

@@ -16,6 +16,7 @@ WITHIN_SECONDS = 21 * DAY
 _TIMES = 4  # on separate days
 _LARGEST_GROUP = 12  # a large site; an area that keeps failing stays on the incident list
 _WORSE_THAN_USUAL = 3.0
+_DEEPER_THAN_USUAL = 0.3  # of the service
 _WHAT = {Symptom.DOWN: "out of service", Symptom.SILENT: "silent"}
 
 
@@ -78,7 +79,9 @@ def _routine(record: list[Occurrence]) -> list[Occurrence]:
     for first, opening in enumerate(record):
         spell = record[first : bisect_right(starts, opening.start + WITHIN_SECONDS)]
         usual = median(each.seconds * each.harmed_share for each in spell)
+        deepest = median(each.harmed_share for each in spell) + _DEEPER_THAN_USUAL
         alike = [e for e in spell if e.seconds * e.harmed_share <= _WORSE_THAN_USUAL * usual]
+        alike = [each for each in alike if each.harmed_share <= deepest]
         if len({each.start // DAY for each in alike}) >= _TIMES:
             routine += alike
     return routine

@@ -15,7 +15,7 @@ import numpy as np
 
 from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.stretches import NOTABLE_SCORE
-from kpiwatch.incidents.symptoms import POOLED, Symptom, symptoms_by_side
+from kpiwatch.incidents.symptoms import POOLED, Symptom, symptoms_by_side, tells_quality
 from kpiwatch.panel import DAY, HOUR
 from kpiwatch.panel.arrays import Floats
 
@@ -74,7 +74,7 @@ def measure_noise(history: Findings) -> FleetNoise:
         strength = showing.strength(first)[:, :, symptom]
         periods = np.add.reduceat(showing.stop - showing.start, first)
         brief = _excesses(strength[periods <= max(2, grid.periods_in(_BRIEF_SECONDS)), 0])
-        peaks.append(Tail((len(brief) + 1) / days, _slope(brief)))
+        peaks.append(Tail((len(brief) + 1) / days, min(_slope(brief), _heaviest(symptom, history))))
         lasting.append(Tail((len(_excesses(strength[:, 1])) + 1) / days, _USUAL_SLOPE))
     possible = set(POOLED).intersection(symptoms_by_side(history.kpis).flat)
     rows_per_day = len(history.score) * DAY / grid.step_seconds
@@ -88,5 +88,13 @@ def _excesses(strength: Floats) -> Floats:
 def _slope(excesses: Floats) -> float:
     """From a low quantile, and close to the usual slope where there are few peaks to go by."""
     seen = np.quantile(excesses, _LOW_PEAKS) / -np.log1p(-_LOW_PEAKS) if len(excesses) else 0
-    slope = np.average([seen, _USUAL_SLOPE], weights=[len(excesses), _PRIOR_PEAKS])
-    return min(float(slope), _HEAVIEST_SLOPE)
+    return float(np.average([seen, _USUAL_SLOPE], weights=[len(excesses), _PRIOR_PEAKS]))
+
+
+def _heaviest(symptom: Symptom, history: Findings) -> float:
+    """Where unknown KPIs are all there is, their brief peaks are the faults, and a few elements
+    cannot flood anyone with those.
+    """
+    if symptom is not Symptom.UNEXPLAINED or tells_quality(history.kpis):
+        return _HEAVIEST_SLOPE
+    return float(np.interp(np.log10(len(history.score)), [1, 3], [_USUAL_SLOPE, _HEAVIEST_SLOPE]))

@@ -6,7 +6,6 @@ import numpy as np
 
 from kpiwatch.detectors.contract import Decisions
 from kpiwatch.incidents.habits import UNAVAILABLE_SHARE, Presence, unavailable_share
-from kpiwatch.incidents.pooling import Pooled
 from kpiwatch.incidents.symptoms import (
     HARMLESS,
     Symptom,
@@ -16,6 +15,7 @@ from kpiwatch.incidents.symptoms import (
     tells_quality,
     traffic_columns,
 )
+from kpiwatch.incidents.weighing import Weighed
 from kpiwatch.panel import Panel
 from kpiwatch.panel.arrays import Floats, Mask
 from kpiwatch.panel.statistics import mean, or_else, ratio
@@ -44,15 +44,17 @@ class Signs:
     size: Floats
     score: Floats
     may_be_asleep: Mask  # [element, time]: down, in the way that this element sleeps
+    is_sudden: Mask
+    lingering: Floats  # a longer memory, which ranks periods and opens no incident
 
     def overall(self, judged: Mask) -> Floats:
         """One score per [element, time]. An absent row has none."""
         worst = np.delete(self.score, Symptom.SILENT, axis=1).max(axis=1)
-        return np.where(judged, worst, np.nan)
+        return np.where(judged, np.maximum(worst, self.lingering), np.nan)
 
 
 def read_signs(
-    panel: Panel, expected: Floats, sigmas: Floats, presence: Presence, pooled: Pooled
+    panel: Panel, expected: Floats, sigmas: Floats, presence: Presence, pooled: Weighed
 ) -> Signs:
     """`sigmas` are the calibrated residuals that nothing excuses."""
     down = _down(panel, expected, sigmas)
@@ -67,7 +69,8 @@ def read_signs(
     for evidence in (size, score):
         evidence[:, asides] *= _ASIDE_WEIGHT
     shows = np.concatenate([plain > 0, shows], axis=1)
-    return Signs(shows, size, score, (down > 0) & presence.sleeps_on_demand)
+    asleep = (down > 0) & presence.sleeps_on_demand
+    return Signs(shows, size, score, asleep, pooled.is_sudden, pooled.lingering)
 
 
 def decided_signs(
@@ -88,7 +91,8 @@ def decided_signs(
     shows = is_symptom & (odds > 0)[:, None]
     score[:, Symptom.SILENT], shows[:, Symptom.SILENT] = presence.silence, presence.silence > 0
     asleep = shows[:, Symptom.DOWN] & presence.sleeps_on_demand
-    return Signs(shows, shows * np.float32(DECIDING_SCORE), score, asleep)
+    size, never = shows * np.float32(DECIDING_SCORE), np.zeros_like(asleep)
+    return Signs(shows, size, score, asleep, never, never.astype(np.float32))
 
 
 def _down(panel: Panel, expected: Floats, sigmas: Floats) -> Floats:

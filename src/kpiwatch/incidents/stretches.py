@@ -19,9 +19,10 @@ from kpiwatch.settings import Role
 
 NOTABLE_SCORE = 3.5  # no sensitivity asks for less
 GAP_PERIODS = 3  # stretches no further apart than this belong together
-# Two more bits beside a stretch's symptoms. The second parts a fault from the noise next to it.
+# More bits beside a stretch's symptoms. The last parts a fault from the noise next to it.
 MAY_BE_ASLEEP = 1 << len(Symptom)
-_PRONOUNCED = MAY_BE_ASLEEP << 1
+SUDDEN = MAY_BE_ASLEEP << 1
+_PRONOUNCED = SUDDEN << 1
 PRONOUNCED_SIGMAS = 5.0
 _ALWAYS_NOTABLE = Symptom.DOWN.bit | Symptom.SILENT.bit
 
@@ -54,7 +55,7 @@ class Stretches(Rows):
     element: Indices
     start: Indices
     stop: Indices
-    symptoms: NDArray[np.uint8]  # bits
+    symptoms: NDArray[np.uint16]  # bits
     score: Floats  # [stretch, symptom]: the highest; 0 for a symptom that does not show
     size: Floats  # [stretch, symptom]: the mean
     hours: Floats  # a period longer than an hour is one observation still, and counts as one
@@ -121,6 +122,7 @@ def find_stretches(
     element, time = np.nonzero(bits)
     shown = np.s_[element, :, time]
     marks = signs.may_be_asleep[element, time] * MAY_BE_ASLEEP
+    marks += signs.is_sudden[element, time] * SUDDEN
     marks += (signs.size[shown][:, POOLED].max(axis=1) >= PRONOUNCED_SIGMAS) * _PRONOUNCED
     actual, wanted = panel.values[element, time], expected[shown]
     judged = ~np.isnan(sigmas[shown])
@@ -132,7 +134,7 @@ def find_stretches(
         element=rows[element],
         start=first_period + time,
         stop=first_period + time + 1,
-        symptoms=bits[element, time] | marks.astype(np.uint8),
+        symptoms=bits[element, time] | marks.astype(np.uint16),
         score=np.where(signs.shows[shown], signs.score[shown], 0),
         size=np.where(signs.shows[shown], signs.size[shown], 0),
         hours=np.full(len(time), min(1, panel.grid.step_seconds / HOUR), np.float32),

@@ -7,18 +7,16 @@ import numpy as np
 
 from kpiwatch.detectors import Detector, Directives, Evidence
 from kpiwatch.incidents.artefacts import Artefacts
-from kpiwatch.incidents.calibration import calibrate
 from kpiwatch.incidents.excuses import unexcused_residuals
 from kpiwatch.incidents.findings import Piece
 from kpiwatch.incidents.habits import Habits, HabitState, Presence, learn_habits, observe
-from kpiwatch.incidents.pooling import Calibration, PoolState, pool
 from kpiwatch.incidents.priority import Levels, Streams, priority_levels
 from kpiwatch.incidents.signs import Signs, decided_signs, read_signs
-from kpiwatch.incidents.streaks import weigh_streaks
 from kpiwatch.incidents.stretches import find_stretches
 from kpiwatch.incidents.suspects import discount_suspects
-from kpiwatch.incidents.symptoms import main_traffic_column, symptoms_by_side
+from kpiwatch.incidents.symptoms import main_traffic_column
 from kpiwatch.incidents.tally import tally
+from kpiwatch.incidents.weighing import Momentum, Scales, learn_scales, weigh
 from kpiwatch.panel import Panel, Status
 from kpiwatch.panel.arrays import Floats, Indices, Rows
 from kpiwatch.panel.calendar import local_calendar
@@ -31,11 +29,10 @@ class Knowledge(Rows):
 
     model: Rows
     habits: Habits
-    calibration: Calibration
+    scales: Scales
     state: Rows
     habit_state: HabitState
-    pool_state: PoolState
-    streaks: Floats  # [element, kpi]
+    momentum: Momentum
 
 
 @dataclass(frozen=True)
@@ -84,17 +81,16 @@ class Judge:
 
     def learn(self, history: Panel) -> tuple[Judgement, Knowledge]:
         """Learn from a history and look back over it."""
-        elements, _, kpis = history.values.shape
         habits, presence, habit_state = self._habits(history)
         history = self._marked(history, presence)
         fit = self.detector.fit(history, self.directives)
         residual = unexcused_residuals(history, fit.evidence, presence)
-        ordinary, sides = self.directives.learnable(history), symptoms_by_side(history.kpis)
+        ordinary = self.directives.learnable(history)
         # Residuals that sleep excuses are zero, and would pass for a calm element.
         ordinary &= ~presence.may_idle | presence.may_idle.all(axis=1, keepdims=True)
-        calibration = calibrate(residual, ordinary, sides, history.grid.periods_per_day)
-        calm, no_streaks = PoolState.new(elements, kpis), np.zeros((elements, kpis), np.float32)
-        known = Knowledge(fit.model, habits, calibration, fit.state, habit_state, calm, no_streaks)
+        scales = learn_scales(history, fit.evidence, residual, presence, ordinary)
+        calm = Momentum.new(history.elements.height, history.kpis)
+        known = Knowledge(fit.model, habits, scales, fit.state, habit_state, calm)
         return self._weigh(history, fit.evidence, residual, presence, known)
 
     def judge(self, known: Knowledge, chunk: Panel) -> tuple[Judgement, Knowledge]:
@@ -130,17 +126,15 @@ class Judge:
         presence: Presence,
         known: Knowledge,
     ) -> tuple[Judgement, Knowledge]:
-        sides, step = symptoms_by_side(panel.kpis), panel.grid.step_seconds
         knows_demand = self.detector.needs.knows_demand
-        sigma = known.calibration.series.size_unit
+        sigma = known.scales.pooled.series.size_unit
         residual, presence = discount_suspects(panel, residual, sigma, presence)
         sigmas = residual / sigma[..., None]
         if evidence.decisions:
             signs = decided_signs(panel, evidence.expected, sigmas, presence, evidence.decisions)
         else:
-            given = evidence.expected, residual, known.streaks
-            weighted, streaks = weigh_streaks(panel, *given, knows_demand)
-            pooled, pool_state = pool(known.calibration, known.pool_state, weighted, sides, step)
-            signs = read_signs(panel, evidence.expected, sigmas, presence, pooled)
-            known = replace(known, pool_state=pool_state, streaks=streaks)
+            given = panel, evidence, residual, presence, knows_demand
+            weighed, momentum = weigh(known.scales, known.momentum, *given)
+            signs = read_signs(panel, evidence.expected, sigmas, presence, weighed)
+            known = replace(known, momentum=momentum)
         return Judgement(panel, evidence, sigma, sigmas, presence, signs, knows_demand), known

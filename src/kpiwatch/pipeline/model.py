@@ -149,7 +149,7 @@ def _load_block(
     arrays = load((folder / _block_file(number)).read_bytes())
     known = Knowledge.from_arrays(arrays, model=detector.model_type, state=detector.state_type)
     shape = (len(manifest.blocks[number]), len(manifest.kpis))
-    if known.pool_state.recent.shape != shape:
+    if known.momentum.streaks.shape != shape:
         raise InputError(folder, f"{_block_file(number)} belongs to another model", _REFIT)
     return known
 

@@ -12,7 +12,7 @@ import polars as pl
 from kpiwatch.detectors import Shared
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.habits import HabitState
-from kpiwatch.incidents.pooling import PoolState
+from kpiwatch.incidents.weighing import Momentum
 from kpiwatch.panel import BLOCK_POINTS, Kpi, Panel, PanelSource, TimeGrid, block_size
 from kpiwatch.panel.arrays import Floats, Indices, Rows
 from kpiwatch.panel.parallel import map_blocks
@@ -183,15 +183,13 @@ class Plan:
     ) -> tuple[Judgement | None, Knowledge]:
         """The saved state, carried through any data that comes before the judged periods."""
         if self.grid.start < end:  # judged over again, so what had just happened does not apply
-            elements, _, kpis = panel.values.shape
-            earlier = None
+            elements, earlier = panel.elements.height, None
             if self.judge_from and self.judge.detector.needs.neighbours:  # only as their context
                 earlier, _ = self.judge.judge(known, panel.between(0, self.judge_from))
             return earlier, replace(
                 known,
                 habit_state=HabitState.new(elements),
-                pool_state=PoolState.new(elements, kpis),
-                streaks=0 * known.streaks,
+                momentum=Momentum.new(elements, panel.kpis),
             )
         first = panel.grid.periods_before(end)
         if first == self.judge_from:
