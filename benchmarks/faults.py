@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 import kpiwatch
-from benchmarks import knn
+from benchmarks.peers import detect_with
 from benchmarks.study import Figure, Options
 from kpiwatch.evaluation import read_scores
 from kpiwatch.evaluation.measures import Alarms, Mask, measure
@@ -14,7 +14,8 @@ from kpiwatch.incidents.records import Kind
 from kpiwatch.pipeline.result import Result
 from kpiwatch.simulation import Event, Simulation, simulate
 
-CELLS, DAYS, DAYS_OF_HISTORY = 1_200, 42, 14
+CELLS, DAYS, DAYS_OF_HISTORY = 12_000, 30, 14
+PEER = "PyOD KNN"
 
 
 def run(options: Options) -> Iterator[Figure]:
@@ -23,7 +24,7 @@ def run(options: Options) -> Iterator[Figure]:
     data, elements = options.scratch / "kpis.parquet", options.scratch / "elements.csv"
     first = DAYS_OF_HISTORY * grid.periods_per_day
     since = grid.local_time(grid.edges[first]).isoformat()
-    _, peer_alarms = knn.detect_with_knn(simulation.panel(), first)
+    _, peer_alarms = detect_with(PEER, simulation.panel(), first)
     for title, judged_from, peer in (("causal", since, peer_alarms), ("looking back", None, None)):
         result = kpiwatch.detect(data, elements=elements, since=judged_from)
         yield from faults_found(f"simulated, {title}", simulation, result, peer)
@@ -40,7 +41,7 @@ def faults_found(
     kinds = [None, *(kind_of_id[id_] for id_ in table.incident_ids)]
     faults = [fault for fault in simulation.faults if fault.first >= first]
     brief = _faulty(simulation, [f for f in simulation.faults if f.cause.kind is not Kind.SHIFT])
-    peer_name = "" if peer is None else knn.NAME
+    peer_name = "" if peer is None else PEER
 
     def main_alarm(alarms: Alarms, fault: Event) -> int:
         """The one that covers most of the fault; 0 if none touches it."""
@@ -73,7 +74,7 @@ def false_incidents(
     true = set(table.incident_ids.gather(touching - 1))
     unfounded = [incident.kind for incident in result.incidents if incident.id not in true]
     notices = unfounded.count(Kind.DEMAND)
-    theirs = () if peer is None else (_false_alarms(peer, truth) / days, knn.NAME)
+    theirs = () if peer is None else (_false_alarms(peer, truth) / days, PEER)
     yield Figure(f"{title}: false incidents a day", (len(unfounded) - notices) / days, *theirs)
     yield Figure(f"{title}: demand notices a day", notices / days)
 

@@ -14,7 +14,7 @@ from benchmarks.study import Figure, Options, Table
 from kpiwatch.errors import InputError
 
 STUDIES = (
-    *("accuracy", "faults", "reading", "xml", "many_files", "speed", "scale", "changes"),
+    *("accuracy", "planted", "faults", "reading", "xml", "many_files", "speed", "scale", "changes"),
     *(
         f"graph_attention.{name}"
         for name in ("speed", "accuracy", "comparison", "thresholds", "ablations", "growth")

@@ -10,16 +10,16 @@ from typing import Any
 from kpiwatch import ingest
 from kpiwatch.changes import Comparison
 from kpiwatch.changes import compare as compare_windows
-from kpiwatch.detectors import detector_asked_for
+from kpiwatch.detectors import detectors_asked_for
 from kpiwatch.errors import InputError, InputWarning
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
 from kpiwatch.ingest.spacing import period_text
+from kpiwatch.pipeline.ensemble import plan_each
 from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.run import run_detection, run_fit
-from kpiwatch.pipeline.supervision import supervised
 from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
@@ -75,8 +75,16 @@ def fit(
         folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
         dataset = _dataset(data, chosen, progress, base)
         base = base and base.renamed(dataset.aliases)
-        plan = plan_fit(dataset, dataset.name, chosen, stop, base, only)
-        fitted = run_fit(supervised(plan, told), progress).stating(derivation=dataset.derivation)
+        plans = plan_each(
+            lambda own, its: plan_fit(dataset, dataset.name, own, stop, its, only),
+            chosen,
+            base,
+            told,
+        )
+        if base and not any(plan.shared for plan in plans):
+            cause = f"is of the {plans[0].detector} detector, which has no network to fine-tune"
+            raise InputError("--model", cause, "Leave it out")
+        fitted = run_fit(plans, progress).stating(derivation=dataset.derivation)
         if folder:
             fitted.write(folder)
     return fitted
@@ -108,8 +116,13 @@ def detect(
         folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
         dataset = _dataset(data, chosen, progress, model)
         model = model and model.renamed(dataset.aliases)
-        plan = supervised(plan_detection(dataset, dataset.name, chosen, start, model), told)
-        result = run_detection(plan, dataset.account.notes, progress)
+        plans = plan_each(
+            lambda own, its: plan_detection(dataset, dataset.name, own, start, its),
+            chosen,
+            model,
+            told,
+        )
+        result = run_detection(plans, dataset.account.notes, progress)
         if folder:
             progress("Writing", 0, 1)
             write_outputs(result, folder, kpi_scores)
@@ -198,7 +211,7 @@ def _settings_for(
     data: Data | Dataset, config: Location | None, overrides: dict[str, Any]
 ) -> Settings:
     settings = load_settings(config, **overrides)
-    detector_asked_for(settings)  # refuses a wrong choice before any data is read
+    detectors_asked_for(settings)  # refuses a wrong choice before any data is read
     if isinstance(data, Dataset):  # it keeps the zone that it was read in
         return settings.model_copy(update={"timezone": data.grid.timezone})
     return settings

@@ -43,10 +43,10 @@ def facts(incidents):
 @pytest.mark.parametrize("size", [1, 5])
 def test_step_by_step_gives_the_scores_and_incidents_of_one_chunk(network, size):
     panel, first = network.panel(), 21 * 24
-    model = run_fit(plan_fit(panel, "", Settings(), int(panel.grid.edges[first])), quiet)
+    model = run_fit([plan_fit(panel, "", Settings(), int(panel.grid.edges[first]))], quiet)
     live = panel.between(first, panel.grid.periods)
     plan = plan_detection(live, "", Settings(), None, model)
-    whole = run_detection(plan, (), quiet)
+    whole = run_detection([plan], (), quiet)
 
     findings = Findings(Topology(live.elements), live.grid, live.kpis)
     known = model.knowledge_of(live.element_names)
@@ -66,10 +66,10 @@ def test_step_by_step_gives_the_scores_and_incidents_of_one_chunk(network, size)
 
 def test_the_size_of_blocks_does_not_matter(network, monkeypatch):
     def run():
-        model = run_fit(plan_fit(network.panel(), "", Settings(), None), quiet)
+        model = run_fit([plan_fit(network.panel(), "", Settings(), None)], quiet)
         shuffled = network.panel().take(np.random.default_rng(0).permutation(12))
         plans = [plan_detection(shuffled, "", Settings(), None, each) for each in (None, model)]
-        return [run_detection(plan, (), quiet) for plan in plans]
+        return [run_detection([plan], (), quiet) for plan in plans]
 
     at_once = run()
     monkeypatch.setattr("kpiwatch.panel.panel.BLOCK_POINTS", 20_000)

@@ -25,7 +25,7 @@ def quiet(*_):
 
 
 def detect(panel, since=None):
-    return run_detection(plan_detection(panel, "", Settings(), since, None), (), quiet)
+    return run_detection([plan_detection(panel, "", Settings(), since, None)], (), quiet)
 
 
 def by_the_clock(panel):
@@ -112,7 +112,7 @@ def test_blocks_and_the_order_of_elements_do_not_matter(panel, monkeypatch):
 
 
 def test_chunks_do_not_matter(panel):
-    model = run_fit(plan_fit(panel, "", Settings(), int(panel.grid.edges[SINCE])), quiet)
+    model = run_fit([plan_fit(panel, "", Settings(), int(panel.grid.edges[SINCE]))], quiet)
     live = panel.between(SINCE, panel.grid.periods)
     plan = plan_detection(live, "", Settings(), None, model)
     findings = Findings(Topology(live.elements), live.grid, live.kpis)
@@ -120,6 +120,6 @@ def test_chunks_do_not_matter(panel):
     for start in range(0, live.grid.periods, 6):
         judged, known = plan.judge.judge(known, live.between(start, start + 6))
         findings.add(judged.piece(np.arange(9), start))
-    whole = run_detection(plan, (), quiet)
+    whole = run_detection([plan], (), quiet)
     assert whole.alarms.any()
     assert_frame_equal(replace(whole, groups=findings.timeline).timeline, whole.timeline)

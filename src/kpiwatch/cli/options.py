@@ -31,7 +31,8 @@ Detectors = Annotated[
     Parameter(
         name="--detector",
         metavar="NAME",
-        help="seasonal, graph-attention, neighbours, two-stage or concept-vae.",
+        help="seasonal, graph-attention, neighbours, two-stage or concept-vae. Can be repeated. "
+        "Default: those that the data supports.",
     ),
 ]
 Preset = Annotated[

@@ -33,9 +33,9 @@ def _concept_vae(settings: Settings) -> Detector[Any, Any]:
 DETECTORS: dict[str, Callable[[Settings], Detector[Any, Any]]] = {
     "seasonal": Seasonal,
     "graph-attention": _graph_attention,
+    "concept-vae": _concept_vae,
     "neighbours": _neighbours,
     "two-stage": TwoStage,
-    "concept-vae": _concept_vae,
 }
 DEFAULT_DETECTOR = "seasonal"
 _PRESET_OWNERS = {
@@ -56,22 +56,22 @@ def create_detector(
     return detector
 
 
-def detector_asked_for(settings: Settings) -> str | None:
-    """The one that is named, or to which the preset belongs."""
-    names = list(dict.fromkeys(settings.detectors))
-    for name in names:
+def detectors_asked_for(settings: Settings) -> list[str]:
+    """Those that are named, in the order in which they are fused, or the one with the preset."""
+    for name in settings.detectors:
         _check_known(name)
-    if len(names) > 1:
-        raise InputError("--detector", "a run uses one detector", "Run them one at a time")
+    names = [name for name in DETECTORS if name in settings.detectors]
     if settings.preset == "default":
-        return names[0] if names else None
+        return names
+    if len(names) > 1:
+        raise InputError("--preset", "a preset is for one detector", "Run them one at a time")
     owners = _PRESET_OWNERS.get(settings.preset, ["graph-attention"])
     if names and names[0] not in owners:
         fix = f"Leave it out, or use --detector {' or '.join(owners)}"
         raise InputError("--preset", f"{names[0]} has no preset {settings.preset!r}", fix)
     if len(owners) > 1 and not names:
         raise InputError("--preset", "'paper' does not say which paper", "Add a --detector")
-    return (names or owners)[0]
+    return names or owners
 
 
 def _check_known(name: str) -> None:
@@ -92,5 +92,5 @@ __all__ = [
     "Shared",
     "Trainable",
     "create_detector",
-    "detector_asked_for",
+    "detectors_asked_for",
 ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kpiwatch.incidents.causes import Causes
 from kpiwatch.incidents.collection import Cause, CollectionFault
 from kpiwatch.incidents.culprits import worst_kpis
 from kpiwatch.incidents.episodes import Episode
@@ -37,6 +38,7 @@ class Placed:
     element: Indices
     start: Indices
     stop: Indices
+    explains_loss: bool = False  # it shows that counters were lost, and not traffic
 
 
 class Describer:
@@ -44,6 +46,7 @@ class Describer:
         self._findings, self._stretches = findings, stretches
         self._grid, self._topology = findings.grid, findings.topology
         self._meter = ImpactMeter(findings, stretches, episodes)
+        self._causes = Causes(findings, stretches)
         self._kpis = {kpi.name: kpi for kpi in findings.kpis}
         self._tells_quality = tells_quality(findings.kpis)
         self._weight = _ELEMENTS_IN_A_SUM if columns_with(findings.kpis, Role.REPORTERS) else 1
@@ -92,6 +95,7 @@ class Describer:
             maintenance=maintenance,
             impact=impact,
             evidence=evidence,
+            root_cause=self._causes.of(group, evidence, impact),
         )
         rank = {row: place for place, row in enumerate(worst_first)}
         episodes = sorted(group.episodes, key=lambda episode: rank[episode.element])
@@ -119,7 +123,8 @@ class Describer:
             evidence=fault.evidence,
         )
         start, stop = np.full_like(element, fault.start), np.full_like(element, fault.stop)
-        return Placed(incident, Symptom.SILENT, 0.0, element, start, stop)
+        explains_loss = fault.cause is Cause.LOST_COUNTERS
+        return Placed(incident, Symptom.SILENT, 0.0, element, start, stop, explains_loss)
 
     def _showing(self, rows: list[int], symptom: Symptom) -> Indices:
         """Means are taken over these alone, or emptied and filled elements would cancel out."""

@@ -226,5 +226,5 @@ def _gap_chances(gaps: Runs, reported: Mask) -> tuple[Floats, Floats]:
     count = np.bincount(gaps.row, minlength=elements) - (longest > 0)
     continued = np.bincount(gaps.row, lengths > 1, minlength=elements) - (longest > 1)
     starts = (count + 1) / (reported.sum(axis=1) + 2)
-    goes_on = (continued + 0.5) / (count + 10)
+    goes_on = (continued + 0.2) / (count + 10)
     return starts.astype(np.float32), goes_on.astype(np.float32)

@@ -16,7 +16,7 @@ from kpiwatch.incidents.records import Impact
 from kpiwatch.incidents.stretches import Stretches, Sums
 from kpiwatch.incidents.symptoms import Symptom, columns_with, main_traffic_column, traffic_columns
 from kpiwatch.incidents.topology import UNKNOWN
-from kpiwatch.panel import HOUR, Kpi
+from kpiwatch.panel import HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, or_else, ratio
 from kpiwatch.settings import Direction, Role
@@ -114,20 +114,20 @@ class ImpactMeter:
         has_siblings = (sites != UNKNOWN) & (members < np.append(topology.site_sizes, 0)[sites])
         lost = np.bincount(of_episode, self._lost[self._rows(group.episodes), self._main])
         lost = lost[has_siblings]
-        running = np.pad(self._findings.site_extra_traffic[sites[has_siblings]], ((0, 0), (1, 0)))
-        running = running.cumsum(axis=1, dtype=np.float64)
-        taken = lost + running[:, group.stop] - running[:, group.start]
-        # A site's traffic is off by so much in these hours of any day, and more if they are many.
-        grid = self._findings.grid
-        width = min(group.periods, grid.periods_per_day)
-        alike = np.arange(
-            group.start % grid.periods_per_day, grid.periods - width + 1, grid.periods_per_day
-        )
-        swing = (
-            median(np.abs(running[:, alike + width] - running[:, alike])) if len(alike) > 2 else 0
-        )
-        swing *= MAD_TO_SIGMA * np.sqrt(group.periods / width)
-        return float(np.where(taken > 2 * swing, np.minimum(taken, lost), 0).sum())
+        extra = self._findings.site_extra_traffic[sites[has_siblings]]
+        return float(np.minimum(clear_gain(extra, lost, group, self._findings.grid), lost).sum())
+
+
+def clear_gain(extra: Floats, lost: Floats | float, group: Group, grid: TimeGrid) -> Floats:
+    """What each row of [place, time] gained meanwhile, had `lost` not been; 0 if that is usual."""
+    running = np.pad(extra, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.float64)
+    taken = lost + running[:, group.stop] - running[:, group.start]
+    # Traffic is off by so much in these hours of any day, and more if they are many.
+    day = grid.periods_per_day
+    width = min(group.periods, day)
+    alike = np.arange(group.start % day, grid.periods - width + 1, day)
+    swing = median(np.abs(running[:, alike + width] - running[:, alike])) if len(alike) > 2 else 0
+    return np.where(taken > 2 * MAD_TO_SIGMA * swing * np.sqrt(group.periods / width), taken, 0)
 
 
 def _harmed_shares(kpis: Sequence[Kpi], sums: Sums) -> Floats:

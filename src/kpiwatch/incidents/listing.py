@@ -60,10 +60,10 @@ def list_incidents(
         rows = _affected_by(fault, findings, everything)
         spans = ((topology.names[row], fault.start, fault.stop) for row in rows)
         listed.append(describer.collection(fault, rows, maintenance.covers(spans)))
-    return sorted(listed, key=_importance)
+    return sorted(listed, key=importance)
 
 
-def _importance(placed: Placed) -> tuple[object, ...]:
+def importance(placed: Placed) -> tuple[object, ...]:
     """By impact. Notices, planned work and warnings come after whatever calls for action."""
     incident = placed.incident
     return (

@@ -19,7 +19,7 @@ _KNEE = 7.0  # sigmas beyond which one KPI adds less and less, as under a heavy 
 _SIZE_WEIGHT = 0.25
 _POOLING_GAIN = 1.25
 _ALONE_WEIGHT = 0.85
-_MOST_ALONE = 10.0
+_MOST_ALONE = 14.0
 _MEMORY_PERIODS = 2.0
 _LINGER = 4.0  # the score may exceed the evidence of its own period by this factor at most
 

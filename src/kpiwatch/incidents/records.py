@@ -77,6 +77,28 @@ class ConceptEvidence:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A part of the network, such as "site S12, band L800", and how many elements it has."""
+
+    name: str
+    elements: int
+
+
+@dataclass(frozen=True)
+class RootCause:
+    """Hints only. `began_at` and `moved_first` are empty where all began together.
+
+    `traffic_taken_nearby` is what the nearest other sites gained, in the unit of the impact.
+    """
+
+    part: Part
+    began_at: tuple[str, ...]
+    moved_first: tuple[str, ...]
+    moved_most: str | None
+    traffic_taken_nearby: float | None
+
+
+@dataclass(frozen=True)
 class Incident:
     """Times are in the network's zone and `end` is exclusive. Tuples run worst first.
 
@@ -98,6 +120,8 @@ class Incident:
     maintenance: bool
     impact: Impact
     evidence: tuple[KpiEvidence, ...]
+    detectors: tuple[str, ...] = ()  # those that saw it
+    root_cause: RootCause | None = None
     context: Context | None = None
     concept: ConceptEvidence | None = None
 

@@ -24,11 +24,12 @@ MAY_BE_ASLEEP = 1 << len(Symptom)
 SUDDEN = MAY_BE_ASLEEP << 1
 _PRONOUNCED = SUDDEN << 1
 PRONOUNCED_SIGMAS = 5.0
+_OFF_SIGMAS = 2.0
 _ALWAYS_NOTABLE = Symptom.DOWN.bit | Symptom.SILENT.bit
 
 
 _BORNE_SIGMAS = 2.5  # only what lies above this builds up
-_MOST_SIGMAS = 8.0  # so that a spike, however high, is not lasting
+_MOST_SIGMAS = 11.0  # so that a spike, however high, is not lasting
 _LASTING_WEIGHT = 1.6
 
 
@@ -59,6 +60,7 @@ class Stretches(Rows):
     score: Floats  # [stretch, symptom]: the highest; 0 for a symptom that does not show
     size: Floats  # [stretch, symptom]: the mean
     hours: Floats  # a period longer than an hour is one observation still, and counts as one
+    first_off: Floats  # [stretch, kpi]: the first period in which it was clearly off, or infinity
     sums: Sums
 
     def __len__(self) -> int:
@@ -98,6 +100,7 @@ class Stretches(Rows):
             score=np.maximum.reduceat(rows.score, first),
             size=np.add.reduceat(rows.size * rows.hours[:, None], first) / hours[:, None],
             hours=hours,
+            first_off=np.minimum.reduceat(rows.first_off, first),
             sums=rows.sums.summed(first),
         )
 
@@ -138,6 +141,9 @@ def find_stretches(
         score=np.where(signs.shows[shown], signs.score[shown], 0),
         size=np.where(signs.shows[shown], signs.size[shown], 0),
         hours=np.full(len(time), min(1, panel.grid.step_seconds / HOUR), np.float32),
+        first_off=np.where(
+            np.abs(sigmas[shown]) >= _OFF_SIGMAS, first_period + time[:, None], np.inf
+        ).astype(np.float32),
         sums=Sums(
             judged=judged.astype(np.float32),
             actual=where_judged(actual),

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from kpiwatch.panel.arrays import Indices
+from kpiwatch.panel.arrays import Floats, Indices
+from kpiwatch.panel.places import on_the_sphere
 
 UNKNOWN = -1
 
@@ -24,15 +25,15 @@ class Topology:
 
     @cached_property
     def site(self) -> Indices:
-        return self._codes("site")
+        return self.codes("site")
 
     @cached_property
     def area(self) -> Indices:
-        return self._codes("area")
+        return self.codes("area")
 
     @cached_property
     def band(self) -> Indices:
-        return self._codes("band")
+        return self.codes("band")
 
     @cached_property
     def sites(self) -> int:
@@ -41,6 +42,15 @@ class Topology:
     @cached_property
     def site_sizes(self) -> Indices:
         return np.bincount(self.site[self.site != UNKNOWN])
+
+    @cached_property
+    def points(self) -> Floats:
+        """[element, 3], and NaN without coordinates."""
+        unknown = pl.Series(np.full(self.elements.height, np.nan))
+        degrees = (self.elements.get_column(n, default=unknown) for n in ("latitude", "longitude"))
+        positions = np.column_stack([each.to_numpy() for each in degrees])
+        is_known = np.abs(positions).sum(axis=1, keepdims=True) > 0  # exports write 0, 0 for none
+        return np.where(is_known, on_the_sphere(positions), np.nan)
 
     def describe(self, rows: Sequence[int]) -> str:
         """The smallest part of the network that holds these elements, in words."""
@@ -56,7 +66,7 @@ class Topology:
             return None
         return f"{level} {self.elements[level][int(rows[0])]}"
 
-    def _codes(self, column: str) -> Indices:
+    def codes(self, column: str) -> Indices:
         if column not in self.elements.columns:
             return np.full(self.elements.height, UNKNOWN, np.intp)
         ranks = self.elements[column].rank("dense").fill_null(0)

@@ -78,7 +78,7 @@ def learn_unrest(series: Series, calm: Mask, grid: TimeGrid) -> UnrestScale:
     noise[:, 0] = noise[:, 0] ** (1 - _SWING_SHARE) * swing**_SWING_SHARE
     deviation = (np.sqrt(noise) * top[:, None, :, 0]).astype(np.float32)
     sums = _sums(moves, deviation, state, grid)
-    sums[np.broadcast_to(~calm.any(axis=1)[:, None], sums.shape)] = np.nan
+    sums[np.broadcast_to(~calm.any(axis=1, keepdims=True), sums.shape)] = np.nan
     return UnrestScale(deviation, *usual_and_unit(sums, grid.periods_per_day))
 
 

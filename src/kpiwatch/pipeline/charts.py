@@ -30,9 +30,11 @@ class Wanted:
 
 
 def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Chart, ...]]:
+    """Of the incidents that are this detector's own account."""
+    incidents = [p for p in incidents[:_MOST_INCIDENTS] if p.incident.detectors[0] == plan.detector]
     wanted = [
         [Wanted(row, column, _around(placed, plan)) for row, column in _series_of(placed, plan)]
-        for placed in incidents[:_MOST_INCIDENTS]
+        for placed in incidents
     ]
     drawn, explainer = iter(draw(plan, list(chain(*wanted)))), explainer_of(plan)
     charts = {}

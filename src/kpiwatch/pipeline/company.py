@@ -52,7 +52,9 @@ def with_contexts(plan: Plan, incidents: Sequence[Placed]) -> list[Placed]:
     explainer = explainer_of(plan)
     return [
         _with_context(placed, plan, explainer)
-        if explainer and placed.incident.kind not in (Kind.COLLECTION, Kind.SILENT)
+        if explainer
+        and placed.incident.kind not in (Kind.COLLECTION, Kind.SILENT)
+        and plan.detector in placed.incident.detectors
         else placed
         for placed in incidents
     ]
@@ -60,13 +62,14 @@ def with_contexts(plan: Plan, incidents: Sequence[Placed]) -> list[Placed]:
 
 def _with_context(placed: Placed, plan: Plan, explainer: Explainer) -> Placed:
     """Of the worst element. An incident that ends where judging ends is not known to be over."""
-    incident, kpi = placed.incident, (*placed.incident.kpis, plan.kpis[0].name)[0]
+    incident, judged = placed.incident, [each.name for each in plan.kpis]
+    kpi = next((name for name in incident.kpis if name in judged), judged[0])
     start, stop = (plan.judge_from + int(edge[0]) for edge in (placed.start, placed.stop))
     context = explainer.context(incident.elements[0], kpi, start, stop)
     sentences = [incident.summary]
     if context.pattern in _REMARKS and len(incident.elements) == 1:
         sentences.append(_REMARKS[context.pattern])
-    if unjudged := context.unjudged_periods:
+    if unjudged := context.unjudged_periods * (incident.detectors[0] == plan.detector):
         lasted = duration(unjudged * plan.grid.step_seconds)
         sentences.append(f"It may have gone on: the next {lasted} could not be judged.")
     is_open = incident.open or placed.stop[0] + unjudged >= plan.grid.periods

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from kpiwatch.detectors import Detector, Shared, Trainable, create_detector
+from kpiwatch.detectors import DETECTORS, Detector, Shared, Trainable, create_detector
 from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.incidents.repeats import Occurrence
@@ -47,6 +47,8 @@ class Manifest(_Version):
     occurrences: tuple[Occurrence, ...]
     blocks: tuple[tuple[str, ...], ...]
     shared: dict[str, Any] | None = None  # describes what all elements share, if anything
+    companions: tuple[str, ...] = ()  # other detectors, whose files begin with their name
+    choice: tuple[str, ...] = ()
     digests: dict[str, str] = {}  # of the files as written: parts of two models must not be mixed
 
 
@@ -57,12 +59,19 @@ class Model:
     manifest: Manifest = field(repr=False)
     blocks: tuple[Knowledge, ...] = field(repr=False)
     shared: Shared | None = field(default=None, repr=False)
+    companions: tuple["Model", ...] = field(default=(), repr=False)
+
+    @property
+    def members(self) -> tuple["Model", ...]:
+        """One for each detector."""
+        return self, *self.companions
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """How the training went, if there was any."""
-        detector = create_detector(self.manifest.detector, Settings(), self.shared)
-        return detector.notes() if isinstance(detector, Trainable) else ()
+        """Why it has these detectors, and how the training went, if there was any."""
+        each = (create_detector(m.manifest.detector, Settings(), m.shared) for m in self.members)
+        trained = (note for one in each if isinstance(one, Trainable) for note in one.notes())
+        return *self.manifest.choice, *trained
 
     @property
     def elements(self) -> list[str]:
@@ -87,7 +96,8 @@ class Model:
         blocks = tuple(tuple(names.get(n, n) for n in block) for block in self.manifest.blocks)
         past = self.manifest.occurrences
         past = tuple(replace(each, element=names.get(each.element, each.element)) for each in past)
-        return self.stating(blocks=blocks, occurrences=past)
+        companions = tuple(each.renamed(aliases) for each in self.companions)
+        return replace(self, companions=companions).stating(blocks=blocks, occurrences=past)
 
     def stating(self, **fields: Any) -> "Model":
         return replace(self, manifest=self.manifest.model_copy(update=fields))
@@ -96,14 +106,16 @@ class Model:
         with replace_folder(Path(folder), model_files(Path(folder))) as staging:
             self.write(staging)
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Path, prefix: str = "") -> None:
         """Write into a folder that exists."""
+        for each in self.companions:
+            each.write(folder, f"{each.manifest.detector}.")
         for number, block in enumerate(self.blocks):
-            (folder / _block_file(number)).write_bytes(save(block.to_arrays()))
+            (folder / f"{prefix}{_block_file(number)}").write_bytes(save(block.to_arrays()))
         if self.shared:
-            (folder / _SHARED).write_bytes(save(dict(self.shared.arrays)))
-        manifest = self.manifest.model_copy(update={"digests": _digests(folder, self.manifest)})
-        (folder / _MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
+            (folder / f"{prefix}{_SHARED}").write_bytes(save(dict(self.shared.arrays)))
+        manifest = self.stating(digests=_digests(folder, prefix, self.manifest)).manifest
+        (folder / f"{prefix}{_MANIFEST}").write_text(manifest.model_dump_json(), encoding="utf-8")
 
     @cached_property
     def _place(self) -> dict[str, tuple[int, int]]:
@@ -113,24 +125,31 @@ class Model:
 
 def model_files(folder: Path) -> list[str]:
     """The files of a model that is already in this folder."""
-    return [_MANIFEST, _SHARED, *(path.name for path in folder.glob("block-[0-9]*.safetensors"))]
+    prefixes = ["", *(f"{name}." for name in DETECTORS)]
+    blocks = (p.name for each in prefixes for p in folder.glob(f"{each}block-[0-9]*.safetensors"))
+    return [*(each + name for each in prefixes for name in (_MANIFEST, _SHARED)), *blocks]
 
 
 def load_model(folder: str | Path) -> Model:
-    folder = Path(folder)
+    return _load(Path(folder), "")
+
+
+def _load(folder: Path, prefix: str) -> Model:
     try:
-        text = (folder / _MANIFEST).read_bytes()
+        text = (folder / f"{prefix}{_MANIFEST}").read_bytes()
         if (version := _Version.model_validate_json(text).format_version) != FORMAT_VERSION:
             cause = f"has model format {version}, and this kpiwatch reads format {FORMAT_VERSION}"
             raise InputError(folder, cause, "Upgrade kpiwatch")
         manifest = Manifest.model_validate_json(text)
         shared = None
         if manifest.shared is not None:
-            shared = Shared(manifest.shared, load((folder / _SHARED).read_bytes()))
+            shared = Shared(manifest.shared, load((folder / f"{prefix}{_SHARED}").read_bytes()))
         detector = create_detector(manifest.detector, Settings(), shared)
         numbers = range(len(manifest.blocks))
-        blocks = tuple(_load_block(folder, manifest, detector, number) for number in numbers)
-        found = _digests(folder, manifest)
+        blocks = tuple(
+            _load_block(folder, prefix, manifest, detector, number) for number in numbers
+        )
+        found = _digests(folder, prefix, manifest)
         for name, digest in manifest.digests.items():
             if found.get(name) != digest:
                 raise InputError(folder, f"{name} was changed, or belongs to another model", _REFIT)
@@ -140,13 +159,18 @@ def load_model(folder: str | Path) -> Model:
     except (OSError, ValidationError, SafetensorError, KeyError) as error:
         cause = f"is not a readable model ({str(error).splitlines()[0]})"
         raise InputError(folder, cause, _REFIT) from None
-    return Model(manifest, blocks, shared)
+    companions = (
+        ()
+        if prefix
+        else (_load(folder, f"{name}.") for name in manifest.companions if name in DETECTORS)
+    )
+    return Model(manifest, blocks, shared, tuple(companions))
 
 
 def _load_block(
-    folder: Path, manifest: Manifest, detector: Detector[Any, Any], number: int
+    folder: Path, prefix: str, manifest: Manifest, detector: Detector[Any, Any], number: int
 ) -> Knowledge:
-    arrays = load((folder / _block_file(number)).read_bytes())
+    arrays = load((folder / f"{prefix}{_block_file(number)}").read_bytes())
     known = Knowledge.from_arrays(arrays, model=detector.model_type, state=detector.state_type)
     shape = (len(manifest.blocks[number]), len(manifest.kpis))
     if known.momentum.streaks.shape != shape:
@@ -154,8 +178,10 @@ def _load_block(
     return known
 
 
-def _digests(folder: Path, manifest: Manifest) -> dict[str, str]:
+def _digests(folder: Path, prefix: str, manifest: Manifest) -> dict[str, str]:
     names = [*map(_block_file, range(len(manifest.blocks))), *[_SHARED] * bool(manifest.shared)]
+    names = [prefix + name for name in names]
+    names += [f"{name}.{_MANIFEST}" for name in manifest.companions if name in DETECTORS]
     digests = {name: sha256((folder / name).read_bytes()).hexdigest() for name in names}
     return {_MANIFEST: sha256(json.dumps(manifest.shared).encode()).hexdigest()} | digests
 

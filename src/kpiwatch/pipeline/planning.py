@@ -9,7 +9,7 @@ from kpiwatch.detectors import (
     DEFAULT_DETECTOR,
     Directives,
     create_detector,
-    detector_asked_for,
+    detectors_asked_for,
 )
 from kpiwatch.detectors.contract import Selective
 from kpiwatch.detectors.two_stage.presets import OF_USE, stated_settings
@@ -61,9 +61,6 @@ def plan_fit(
     stop = source.grid.periods if until is None else source.grid.periods_before(until)
     if base is None and only:
         raise InputError("--only", "chooses the elements to fine-tune a model on", "Add --model")
-    if base is not None and base.shared is None:
-        cause = f"is of the {base.manifest.detector} detector, which has no network to fine-tune"
-        raise InputError("--model", cause, "Leave it out")
     if unknown := sorted(set(only) - set(source.elements["element"])):
         fix = "Use the names that `kpiwatch inspect` shows"
         raise InputError("--only", f"the data has no element {examples(unknown)}", fix)
@@ -95,7 +92,8 @@ def _new_plan(source: PanelSource, settings: Settings) -> Plan:
     kpis = [
         replace(kpi, denominator=twins.get(kpi.denominator or "", kpi.denominator)) for kpi in kpis
     ]
-    return _plan(source, settings, detector_asked_for(settings) or DEFAULT_DETECTOR, kpis)
+    (detector,) = detectors_asked_for(settings) or [DEFAULT_DETECTOR]
+    return _plan(source, settings, detector, kpis)
 
 
 def _with_enough_history(plan: Plan, name: str, option: str) -> Plan:
@@ -164,9 +162,6 @@ def _check_accepted(source: PanelSource, regions: Regions | None, settings: Sett
 
 def _check_model_fits(model: Model, source: PanelSource, name: str, settings: Settings) -> None:
     manifest = model.manifest
-    if (asked := detector_asked_for(settings)) not in (None, manifest.detector):
-        cause = f"is of the {manifest.detector} detector, and {asked} is asked for"
-        raise InputError("--model", cause, "Leave out --detector and --preset, or fit anew")
     step, model_step = source.grid.step_seconds, manifest.history.step_seconds
     if step != model_step:
         cause = f"has periods of {duration(step)}, and the model's are {duration(model_step)}"

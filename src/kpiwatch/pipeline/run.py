@@ -1,15 +1,18 @@
 """The two jobs, `fit` and `detect`, from a plan to their results."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from kpiwatch.detectors.context import Discarded
 from kpiwatch.incidents.chronic import find_chronic
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.findings import Findings
+from kpiwatch.incidents.fusion import Opinion, fuse
 from kpiwatch.incidents.listing import list_incidents
 from kpiwatch.incidents.records import ChronicProblem, Problem
 from kpiwatch.incidents.repeats import WITHIN_SECONDS, Occurrence, fold_repeats, occurrences_in
@@ -31,8 +34,21 @@ from kpiwatch.pipeline.training import training_notes
 from kpiwatch.pipeline.unjudged import not_judged
 from kpiwatch.progress import Progress
 
+_EXCUSES = {
+    "neighbours": "The elements around it moved alike.",
+    "two-stage": "It is within what two-stage has learned of this traffic.",
+}
 
-def run_fit(plan: Plan, progress: Progress) -> Model:
+
+def run_fit(plans: Sequence[Plan], progress: Progress) -> Model:
+    first, *others = (_fitted(plan, progress) for plan in plans)
+    names = tuple(each.manifest.detector for each in others)
+    return replace(first, companions=tuple(others)).stating(
+        companions=names, choice=plans[0].choice
+    )
+
+
+def _fitted(plan: Plan, progress: Progress) -> Model:
     surveyed = survey(plan, progress)
     plan = surveyed.plan
     noise, occurrences = _lessons(plan, surveyed.findings)
@@ -52,10 +68,53 @@ def run_fit(plan: Plan, progress: Progress) -> Model:
     return Model(manifest, tuple(surveyed.knowledge), plan.shared)
 
 
-def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Result:
-    surveyed = survey(plan, progress)
-    plan, findings = surveyed.plan, surveyed.findings
+def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progress) -> Result:
+    """The first detector's are the timeline, the chronic list and the account of the unjudged."""
+    surveys = [survey(plan, progress) for plan in plans]
+    plans, leading = [each.plan for each in surveys], surveys[0]
+    plan, findings = leading.plan, leading.findings
     progress("Grouping", 0, 1)
+    opinions, pasts = zip(*map(_opinion, surveys), strict=True)
+    incidents, offenders = fuse(opinions), list[ChronicProblem]()
+    # A region that keeps failing stays listed.
+    if all(each.judge.detector.needs.level == "element" for each in plans):
+        incidents, offenders = fold_repeats(incidents, pasts[0], findings.topology.names, plan.grid)
+    for other in surveys[1:]:
+        np.fmax(findings.score, other.findings.score, out=findings.score)
+    for each in plans:
+        incidents = with_attributions(each, with_contexts(each, incidents))
+    explainer, periods = next(filter(None, map(explainer_of, plans)), None), plan.judged_periods
+    discarded = explainer.discarded(periods) if explainer else Discarded((), ())
+    charts = {id_: own for each in plans for id_, own in draw_charts(each, incidents).items()}
+    progress("Grouping", 1, 1)
+    own_notes = (note for each in plans for note in each.notes)
+    return Result(
+        incidents=tuple(placed.incident for placed in incidents),
+        chronic=_chronic_list(leading, offenders),
+        not_judged=tuple(
+            not_judged(leading, discarded if explainer_of(plan) else Discarded((), ()))
+        ),
+        notes=(*plan.choice, *notes, *own_notes, *training_notes(plans)),
+        grid=plan.grid,
+        elements=plan.source.elements,
+        kpis=plan.kpis,
+        detectors=tuple(each.detector for each in plans),
+        false_incidents_per_day=plan.settings.false_incidents_per_day,
+        groups=findings.timeline,
+        maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
+        charts=charts,
+        distributions=discarded.distributions,
+        anomalous_periods=explainer.anomalous_periods(periods) if explainer else None,
+        clouds=tuple(cloud for each in plans for cloud in clouds(each)),
+        prequential=next(filter(None, (prequential(s.plan, s.findings) for s in surveys)), None),
+        scan_scores=partial(scan_scores, findings, incidents),
+        scan_kpi_scores=lambda: pl.concat(map(scan_kpi_scores, plans), how="diagonal"),
+    )
+
+
+def _opinion(surveyed: Survey) -> tuple[Opinion, Sequence[Occurrence]]:
+    """Also what had recurred before the judged periods."""
+    plan, findings = surveyed.plan, surveyed.findings
     past: Sequence[Occurrence] = ()
     if plan.model is not None:
         noise, past = plan.model.manifest.noise, plan.model.manifest.occurrences
@@ -64,34 +123,8 @@ def run_detection(plan: Plan, notes: Sequence[str], progress: Progress) -> Resul
     else:
         noise, past = _lessons(plan, surveyed.history)
     listed = _incidents(plan, findings, noise, plan.new_units)
-    incidents, offenders = listed, list[ChronicProblem]()
-    if plan.judge.detector.needs.level == "element":  # a region that keeps failing stays listed
-        incidents, offenders = fold_repeats(listed, past, findings.topology.names, plan.grid)
-    incidents = with_attributions(plan, with_contexts(plan, incidents))
-    explainer, periods = explainer_of(plan), plan.judged_periods
-    discarded = explainer.discarded(periods) if explainer else Discarded((), ())
-    charts = draw_charts(plan, incidents)
-    progress("Grouping", 1, 1)
-    return Result(
-        incidents=tuple(placed.incident for placed in incidents),
-        chronic=_chronic_list(surveyed, offenders),
-        not_judged=tuple(not_judged(surveyed, discarded)),
-        notes=(*notes, *plan.notes, *training_notes(plan)),
-        grid=plan.grid,
-        elements=plan.source.elements,
-        kpis=plan.kpis,
-        detectors=(plan.detector,),
-        false_incidents_per_day=plan.settings.false_incidents_per_day,
-        groups=findings.timeline,
-        maintenance=tuple(sorted(set(plan.windows.select("start", "end").rows()))),
-        charts=charts,
-        distributions=discarded.distributions,
-        anomalous_periods=explainer.anomalous_periods(periods) if explainer else None,
-        clouds=clouds(plan),
-        prequential=prequential(plan, findings),
-        scan_scores=partial(scan_scores, findings, incidents),
-        scan_kpi_scores=partial(scan_kpi_scores, plan),
-    )
+    kpis = {kpi.name for kpi in plan.kpis}
+    return Opinion(plan.detector, listed, findings.score, kpis, _EXCUSES.get(plan.detector)), past
 
 
 def _lessons(plan: Plan, history: Findings) -> tuple[FleetNoise, list[Occurrence]]:

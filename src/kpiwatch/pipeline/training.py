@@ -1,6 +1,6 @@
 """Trains what a whole fleet shares, once, before any block is learned or judged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -46,12 +46,10 @@ def trained(plan: Plan, progress: Progress) -> Plan:
     return replace(plan, shared=shared, judge=replace(plan.judge, detector=detector.using(shared)))
 
 
-def training_notes(plan: Plan) -> tuple[str, ...]:
-    detector = plan.judge.detector
-    if isinstance(detector, Trainable):
-        return detector.notes()
-    given = plan.settings
+def training_notes(plans: Sequence[Plan]) -> tuple[str, ...]:
+    networks = [p.judge.detector for p in plans if isinstance(p.judge.detector, Trainable)]
+    given, names = plans[0].settings, " and ".join(plan.detector for plan in plans)
     sections = given.training, given.graph_attention, given.neighbours, given.concept_vae
-    if any(each.model_fields_set for each in sections):
-        return (f"{plan.detector} has no network, so settings for one were not used (--detector).",)
-    return ()
+    if not networks and any(each.model_fields_set for each in sections):
+        return (f"{names} has no network, so settings for one were not used (--detector).",)
+    return tuple(note for each in networks for note in each.notes())

@@ -9,7 +9,7 @@ import polars as pl
 import tomli_w
 from pydantic_core import to_jsonable_python
 
-from kpiwatch.detectors import Search, Trainable, create_detector, detector_asked_for
+from kpiwatch.detectors import Search, Trainable, create_detector, detectors_asked_for
 from kpiwatch.errors import DivergenceError, InputError
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.training import History
@@ -45,7 +45,9 @@ def check_tunable(settings: Settings, trials: int) -> Settings:
         raise InputError("tune", "needs Optuna", "Install it: pip install 'kpiwatch[tune]'")
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError("--trials", f"is {trials:,}", f"Give from 1 to {_MOST_TRIALS:,}")
-    name = detector_asked_for(settings) or _USUAL_DETECTOR
+    name, *others = detectors_asked_for(settings) or [_USUAL_DETECTOR]
+    if others:
+        raise InputError("--detector", "one detector is tuned at a time", "Name one")
     if not isinstance(create_detector(name, settings), Trainable):
         raise InputError("--detector", f"{name} has no network to tune", "Leave the option out")
     return settings.model_copy(update={"detectors": (name,)})

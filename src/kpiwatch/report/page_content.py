@@ -99,9 +99,12 @@ def _incidents(result: Result, room: int) -> dict[str, Any]:
 def _in_brief(incident: Incident, group_of: dict[str, int]) -> dict[str, Any]:
     """Of a context only the pattern stays: the neighbours would treble the row."""
     row = _incident(
-        replace(incident, context=None, concept=None), group_of, BRIEF_ELEMENTS, BRIEF_KPIS
+        replace(incident, context=None, concept=None, root_cause=None),
+        group_of,
+        BRIEF_ELEMENTS,
+        BRIEF_KPIS,
     )
-    del row["concept"]
+    del row["concept"], row["root_cause"], row["detectors"]
     if incident.context:
         row["context"] = {"pattern": incident.context.pattern}
     return row

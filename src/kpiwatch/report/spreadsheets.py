@@ -23,6 +23,7 @@ INCIDENT_COLUMNS = (
     *("scope", "summary", "element_count", "elements", "kpis", "score"),
     *(field.name for field in fields(Impact)),
     *("worst_kpi", "actual", "expected", *TIMING_COLUMNS, "pattern", "neighbours"),
+    *("detectors", "part", "began_at", "moved_first", "traffic_taken_nearby"),
 )
 
 
@@ -54,6 +55,7 @@ def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
         **record,
         **record["impact"],
         **worst,
+        **(cause | {"part": cause["part"]["name"]} if (cause := record["root_cause"]) else {}),
         "rank": rank,
         "element_count": len(incident.elements),
         "worst_kpi": worst.get("kpi"),

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from kpiwatch.errors import examples
 from kpiwatch.ingest.account import counted
 from kpiwatch.panel.arrays import Floats, Indices, Mask
+from kpiwatch.panel.places import on_the_sphere
 from kpiwatch.panel.statistics import mean, or_else
 
 NOBODY = -1
@@ -33,7 +34,7 @@ def build_graph(
     """`signatures` is some history: [element, period]."""
     notes: list[str] = []
     positions = _mended(names, positions, notes)
-    points, placed = _on_the_sphere(positions), ~np.isnan(positions[:, 0])
+    points, placed = on_the_sphere(positions), ~np.isnan(positions[:, 0])
     neighbours = np.full((len(names), min(most, len(names) - 1)), NOBODY)
     if listed is not None:
         _fill_from_list(neighbours, names, listed, notes)
@@ -57,13 +58,6 @@ def build_graph(
     return Graph(neighbours, _kilometres(points, neighbours), positions, order, tuple(notes))
 
 
-def _on_the_sphere(positions: Floats) -> Floats:
-    """Chords between these points are in the order of the great-circle distances."""
-    latitude, longitude = np.radians(positions.astype(np.float64)).T
-    ring = np.cos(latitude)
-    return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)], axis=1)
-
-
 def _kilometres(points: Floats, neighbours: Indices) -> Floats:
     kilometres = np.empty(neighbours.shape, np.float32)
     for place, others in enumerate(neighbours.T):
@@ -79,9 +73,9 @@ def _mended(names: pl.Series, positions: Floats, notes: list[str]) -> Floats:
     rows = np.flatnonzero(~np.isnan(positions[:, 0]))
     if len(rows) < 3:
         return positions
-    middle = _on_the_sphere(np.median(positions[rows], axis=0, keepdims=True))
+    middle = on_the_sphere(np.median(positions[rows], axis=0, keepdims=True))
     as_given, swapped = (
-        _EARTH_KM * np.linalg.norm(_on_the_sphere(positions[rows, ::step]) - middle, axis=1)
+        _EARTH_KM * np.linalg.norm(on_the_sphere(positions[rows, ::step]) - middle, axis=1)
         for step in (1, -1)
     )
     reach = 3 * np.median(as_given) + _STRAY_KM / 10

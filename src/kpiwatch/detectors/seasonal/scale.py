@@ -16,6 +16,7 @@ from kpiwatch.settings import Role
 _TYPICAL = 0.4  # the quantile of a series' sizes
 _SHARE_KNEE = 0.005
 _COUNT_KNEE = 4.0
+_LEAST_ATTEMPTS = 0.1  # for each count that stands in: handovers are fewer than connections
 # Knees of amounts, over their typical size. At 100 the scale is a straight line.
 _KNEE = {Role.UNKNOWN: 1.0, Role.RADIO_QUALITY: 100.0}
 _AMOUNT_KNEE = 0.1
@@ -48,7 +49,9 @@ class Scale(Rows):
         """What turns the quantity into a number of events. NaN where nothing was counted."""
         if (count := quantity.attempts) is not None and not quantity.kpi.denominator_is_exact:
             # An element with a user or two is close to idle, whatever its history suggests.
-            return count * np.clip((count / 3) ** 2, 1, self.attempts_per_count[:, None])
+            return count * np.minimum(
+                np.maximum((count / 3) ** 2, 1), self.attempts_per_count[:, None]
+            )
         if quantity.kpi.is_share or not self.is_count.any():
             return quantity.attempts
         fractional = np.abs(quantity.observed - np.rint(quantity.observed)) > 0
@@ -87,4 +90,4 @@ def _attempts_per_count(quantity: Quantity, share: Floats) -> Floats:
         return np.ones(len(share), np.float32)
     jitter = np.diff(share) ** 2 / 2 * quantity.attempts[:, 1:]
     jitter = np.minimum(jitter, quantile(jitter, 0.98)[:, None])  # faults are no jitter
-    return np.maximum(or_else(ratio(mean(share), mean(jitter)), np.inf), 1)
+    return np.maximum(or_else(ratio(mean(share), mean(jitter)), np.inf), _LEAST_ATTEMPTS)

@@ -13,11 +13,13 @@ import { cutNotice, legendKey, nameList } from "kpiwatch/widgets.js";
 export function incidentDetail(incident, context) {
   const [start, end] = incident.span;
   const address = h("a.address", { href: incident.fragment, title: "Link to this incident" }, incident.id);
+  const seenBy = incident.detectors ? ` · seen by ${incident.detectors.join(", ")}` : "";
   return [
     h("div.line", h("span.rank", `#${incident.rank}`), incidentTags(incident), address),
     h("h2", incident.summary),
-    h("p.note", `${context.clock.span(start, end)} · ${incident.scope}`),
+    h("p.note", `${context.clock.span(start, end)} · ${incident.scope}${seenBy}`),
     impact(incident),
+    incident.root_cause && rootCause(incident),
     charts(incident, context),
     evidence(incident, context.kpis),
     incident.concept && conceptSection(incident, context),
@@ -46,6 +48,25 @@ function impact({ impact: cost, span, score, open }) {
     figure("Unavailable", amount(cost.minutes_unavailable), "minutes"),
     figure("Score", number(score, 3), "at its peak"),
   );
+}
+
+function rootCause({ root_cause: cause, element_count: affected, impact: cost }) {
+  const { part, traffic_taken_nearby: nearby } = cause;
+  const share = (amount) => `${Math.round((100 * amount) / cost.traffic_lost)}%`;
+  const takers = [
+    cost.traffic_absorbed > 0 && `the site's other cells took ${share(cost.traffic_absorbed)}`,
+    nearby > 0 && `the nearest sites took ${share(nearby)}`,
+  ].filter(Boolean);
+  const hints = [
+    affected > 1 && `It affects ${count(affected)} of the ${count(part.elements)} elements of ${part.name}.`,
+    cause.began_at.length > 0 && `It began at ${cause.began_at.join(", ")}.`,
+    cause.moved_first.length > 0 && `First to move: ${cause.moved_first.join(", ")}.`,
+    cause.moved_most && `Furthest from the expected: ${cause.moved_most}.`,
+    takers.length > 0 && `Of the traffic lost, ${takers.join(", and ")}.`,
+    takers.length === 0 && nearby === 0 && "No element nearby is seen to have taken the traffic.",
+  ].filter(Boolean);
+  if (!hints.length) return null;
+  return h("section", h("header", h("h3", "Where to look")), h("ul.notes", hints.map((hint) => h("li", hint))));
 }
 
 function charts(incident, context) {

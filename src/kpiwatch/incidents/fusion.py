@@ -1,0 +1,126 @@
+"""Makes one list of several detectors' incidents. One fault is one incident, whoever saw it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kpiwatch.incidents.describing import Placed
+from kpiwatch.incidents.listing import importance
+from kpiwatch.incidents.records import Impact, Kind, Severity
+from kpiwatch.incidents.stretches import GAP_PERIODS, NOTABLE_SCORE
+from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.panel.arrays import Floats
+
+_LARGEST_EXCUSED = 12  # elements. The neighbours of a wider loss are part of it
+_NO_FAULTS = (Kind.DEMAND, Kind.COLLECTION)
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One detector's incidents, and its scores as [element, time].
+
+    If it has an `excuse`, it has allowed for users who moved in its `kpis`, and says so with that.
+    """
+
+    detector: str
+    incidents: Sequence[Placed]
+    score: Floats
+    kpis: Collection[str]
+    excuse: str | None = None
+
+
+def fuse(opinions: Sequence[Opinion]) -> list[Placed]:
+    """Of two accounts of one fault the graver stands, and of equals the earlier detector's."""
+    first, *others = opinions
+    fused = [_seen_by(each, first.detector) for each in first.incidents]
+    for opinion in others:
+        fused = _with(fused, opinion)
+    return sorted(fused, key=importance)
+
+
+def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
+    spans: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+    for number, placed in enumerate(known):
+        for element, start, stop in zip(placed.element, placed.start, placed.stop, strict=True):
+            spans[element].append((start, stop, number))
+    kept, added = dict(enumerate(known)), []
+    for placed in (_seen_by(each, opinion.detector) for each in opinion.incidents):
+        touched = {
+            number: known[number]
+            for element, start, stop in zip(placed.element, placed.start, placed.stop, strict=True)
+            for first, end, number in spans[element]
+            if first <= stop + GAP_PERIODS and start <= end + GAP_PERIODS
+        }
+        same = {number: each for number, each in touched.items() if _is_same(each, placed)}
+        if all(_gives_way(each, placed) for each in same.values()):
+            seen = (name for each in same.values() for name in each.incident.detectors)
+            added.append(_seen_by(placed, *seen))
+            kept = {n: each for n, each in kept.items() if n not in same} if same else kept
+        else:
+            kept |= {n: _seen_by(kept[n], opinion.detector) for n in same if n in kept}
+    return [*(_unless_excused(each, opinion) for each in kept.values()), *added]
+
+
+def _seen_by(placed: Placed, *detectors: str) -> Placed:
+    """The first name is that of the detector whose account it is."""
+    names = tuple(dict.fromkeys([*placed.incident.detectors, *detectors]))
+    return replace(placed, incident=replace(placed.incident, detectors=names))
+
+
+def _is_same(known: Placed, new: Placed) -> bool:
+    """A fault within a crowd, or within a far longer decline, is an incident of its own."""
+    kind, new_kind = known.incident.kind, new.incident.kind
+    if (
+        new.explains_loss
+        and known.symptom in (Symptom.DOWN, Symptom.LOSS)
+        and kind not in _NO_FAULTS
+    ):
+        return _periods(known) <= 2 * _periods(new) + GAP_PERIODS
+    if kind in _NO_FAULTS or new_kind in _NO_FAULTS:
+        return kind is new_kind or new_kind is Kind.DEMAND
+    return not (_gravity(new) > _gravity(known) and _periods(known) > 10 * _periods(new))
+
+
+def _gives_way(known: Placed, new: Placed) -> bool:
+    if new.explains_loss and known.incident.kind is not Kind.COLLECTION:
+        return True
+    return _gravity(new) > _gravity(known) and {*known.element} <= {*new.element}
+
+
+def _gravity(placed: Placed) -> int:
+    """A notice, a fault, or an outage."""
+    return (placed.incident.severity is not Severity.WARNING) + (
+        placed.incident.kind is Kind.OUTAGE
+    )
+
+
+def _periods(placed: Placed) -> int:
+    return int(placed.stop.max() - placed.start.min())
+
+
+def _unless_excused(placed: Placed, opinion: Opinion) -> Placed:
+    """Only traffic and load can be excused, and only by a detector that was watching them."""
+    incident = placed.incident
+    watched = [each for each in incident.evidence if each.kpi in opinion.kpis]
+    if (
+        not (opinion.excuse and watched)
+        or opinion.detector in incident.detectors
+        or incident.kind is not Kind.DEGRADATION
+        or placed.symptom not in (Symptom.LOSS, Symptom.UNEXPLAINED)
+        or (watched[0].deviation < 0 and len(incident.elements) > _LARGEST_EXCUSED)
+    ):
+        return placed
+    spans = zip(placed.element, placed.start, placed.stop, strict=True)
+    scores = np.concatenate([opinion.score[element, start:stop] for element, start, stop in spans])
+    if not (scores < NOTABLE_SCORE).all():  # nor where it could not judge
+        return placed
+    excused = replace(
+        incident,
+        kind=Kind.DEMAND,
+        severity=Severity.WARNING,
+        summary=f"{incident.summary} {opinion.excuse}",
+        impact=Impact(service_hours=0.0),
+    )
+    return replace(placed, incident=excused)

@@ -1,0 +1,12 @@
+"""Coordinates as points in space, for finding what is near."""
+
+import numpy as np
+
+from kpiwatch.panel.arrays import Floats
+
+
+def on_the_sphere(positions: Floats) -> Floats:
+    """Chords between these points are in the order of the great-circle distances."""
+    latitude, longitude = np.radians(positions.astype(np.float64)).T
+    ring = np.cos(latitude)
+    return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)], axis=1)

@@ -1,0 +1,49 @@
+"""One plan for each detector of a run: those asked for, those of the model, or those chosen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from kpiwatch.detectors import DEFAULT_DETECTOR, detectors_asked_for
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import LabelTables
+from kpiwatch.pipeline.choice import Choice, choose_detectors
+from kpiwatch.pipeline.model import Model
+from kpiwatch.pipeline.plan import Plan
+from kpiwatch.pipeline.regions import UNSUMMED
+from kpiwatch.pipeline.supervision import supervised
+from kpiwatch.settings import Settings
+
+Planner = Callable[[Settings, Model | None], Plan]
+
+
+def plan_each(
+    planner: Planner, settings: Settings, model: Model | None, labels: LabelTables | None
+) -> list[Plan]:
+    """The first leads, and carries the reasons for the choice."""
+    models = {each.manifest.detector: each for each in model.members} if model else {}
+    choice = Choice(tuple(detectors_asked_for(settings)))
+    if model and (others := [name for name in choice.detectors if name not in models]):
+        cause = f"is of the {' and '.join(models)} detector, and {others[0]} is asked for"
+        raise InputError("--model", cause, "Leave out --detector and --preset, or fit anew")
+    if model and not choice.detectors:
+        choice = Choice(tuple(models), model.manifest.choice)
+    elif not choice.detectors:
+        usual = planner(_for(DEFAULT_DETECTOR, settings, ()), None)
+        choice = choose_detectors(usual, labels is not None)
+    plans = [planner(_for(n, settings, choice.detectors), models.get(n)) for n in choice.detectors]
+    pupil = next((plan for plan in plans if plan.judge.detector.needs.decides), plans[0])
+    first, *rest = (supervised(plan, labels) if plan is pupil else plan for plan in plans)
+    return [replace(first, choice=choice.notes), *rest]
+
+
+def _for(detector: str, settings: Settings, among: Sequence[str]) -> Settings:
+    """Beside others, a detector must judge the same elements as they do, and not their sums."""
+    own = settings.model_copy(update={"detectors": (detector,)})
+    if detector != "two-stage" or len(among) == 1:
+        return own
+    if settings.two_stage.region not in (None, UNSUMMED):
+        cause = "sums by region cannot be judged beside the elements themselves"
+        raise InputError("[two_stage]", cause, "Give --detector two-stage alone, or --roll-up-to")
+    return own.model_copy(
+        update={"two_stage": settings.two_stage.model_copy(update={"region": UNSUMMED})}
+    )
