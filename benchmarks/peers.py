@@ -84,7 +84,10 @@ def _mstl(values: np.ndarray, stop: int, day: int) -> Scores:
 
 def _mtad_gat(panel: Panel, first: int, _stop: int) -> Scores:
     """The `mtad-gat` preset's network. Its score is the paper's: the mean error of the KPIs."""
-    detector, history = create_detector("graph-attention", Settings(preset="mtad-gat")), panel.between(0, first)
+    detector, history = (
+        create_detector("graph-attention", Settings(preset="mtad-gat")),
+        panel.between(0, first),
+    )
     detector = detector.using(detector.train(history))
     fit = detector.fit(history)
     return mean(detector.answer(fit.model, fit.state, panel)[0].errors, axis=1)

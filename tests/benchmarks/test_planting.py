@@ -1,7 +1,5 @@
 """Planted faults keep the counters consistent, and touch nothing else."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -14,7 +12,11 @@ from tests.network import Network
 def test_every_grade(seed):
     network = Network(90, 14, seed)
     attempts = network.kpi["rrc_attempts"]
-    network.kpi |= {"rrc_successes": attempts - 1, "c1": 3 * attempts, "c2": network.rng.random(attempts.shape)}
+    network.kpi |= {
+        "rrc_successes": attempts - 1,
+        "c1": 3 * attempts,
+        "c2": network.rng.random(attempts.shape),
+    }
     panel = kpiwatch.read(network.frame()).take(np.arange(90))
     planter, column = Planter(panel), [kpi.name for kpi in panel.kpis].index
     faults = planter.draw(GRADES, 100, np.random.default_rng(seed))
@@ -24,10 +26,12 @@ def test_every_grade(seed):
         at = np.s_[fault.rows, fault.periods]
         assert fault.periods.start >= 100
         assert not inside[fault.rows].any()
-        inside[at], left = True, values[at] / panel.values[at]
+        inside[at], left = True, (values[at] + 1e-6) / (panel.values[at] + 1e-6)
         assert (left != 1).any()
         if fault.grade.sort == "partial loss":
-            assert left[..., [column("users"), column("c1")]] == pytest.approx(fault.grade.left, abs=0.01)
+            assert left[..., [column("users"), column("c1")]] == pytest.approx(
+                fault.grade.left, abs=0.01
+            )
             assert (left[..., [column("c2"), column("availability")]] == 1).all()
     assert (values[~inside] == panel.values[~inside]).all()
     assert not (values[..., column("rrc_successes")] > values[..., column("rrc_attempts")]).any()

@@ -16,16 +16,29 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 def placed(elements, start, stop, kind="degradation", symptom=Symptom.LOSS, severity=None):
     severity = severity or ("warning" if kind in ("demand", "collection") else "major")
     names, evidence = tuple(map(str, elements)), (KpiEvidence("users", 1, 2, -5),)
-    described = f"{names}{start}", Kind(kind), Severity(severity), NOW, NOW, False, names, ("users",)
+    described = (
+        f"{names}{start}",
+        Kind(kind),
+        Severity(severity),
+        NOW,
+        NOW,
+        False,
+        names,
+        ("users",),
+    )
     incident = Incident(*described, "It fell.", "", 9.0, False, Impact(1.0), evidence)
     edges = (np.full(len(elements), edge) for edge in (start, stop))
     return Placed(incident, symptom, 0.5, np.array(elements), *edges, kind == "collection")
 
 
-def fused(first, second, score=9.0, excuse=None, kpis=("users",)):
+def fused(first, second, score=9.0, excuse=False, kpis=("users",)):
     scores = np.full((20, 200), score)
-    listed = fuse([Opinion("a", first, scores, kpis), Opinion("b", second, scores, kpis, excuse)])
-    return sorted((p.incident.kind, p.element.tolist(), "".join(p.incident.detectors)) for p in listed)
+    listed, _ = fuse(
+        [Opinion("a", first, scores, kpis), Opinion("b", second, scores, kpis, excuse)]
+    )
+    return sorted(
+        (p.incident.kind, p.element.tolist(), "".join(p.incident.detectors)) for p in listed
+    )
 
 
 def test_one_fault_is_one_incident_and_others_are_added():
@@ -57,15 +70,20 @@ def test_lost_counters_explain_a_loss_but_not_bad_quality():
 @pytest.mark.parametrize(
     ("incident", "options", "kind"),
     [
-        (placed([1], 10, 20), {}, "demand"),
+        (placed([1], 10, 20), {}, None),
         (placed([1], 10, 20), {"score": np.nan}, "degradation"),
         (placed([1], 10, 20), {"score": 4.0}, "degradation"),
         (placed([1], 10, 20), {"kpis": ["volume"]}, "degradation"),
-        (placed([1], 10, 20), {"excuse": None}, "degradation"),
+        (placed([1], 10, 20), {"excuse": False}, "degradation"),
         (placed([1], 10, 20, symptom=Symptom.QUALITY), {}, "degradation"),
         (placed([1], 10, 20, "outage", Symptom.DOWN), {}, "outage"),
         (placed(list(range(20)), 10, 20), {}, "degradation"),
     ],
 )
 def test_only_a_small_loss_that_was_watched_is_excused(incident, options, kind):
-    assert fused([incident], [], **{"score": 1.0, "excuse": "All moved."} | options)[0][0] == kind
+    left = fused([incident], [], **{"score": 1.0, "excuse": True} | options)
+    assert [each[0] for each in left] == [kind] * bool(kind)
+
+
+def test_an_outage_that_only_a_later_detector_sees_is_left_out():
+    assert fused([], [placed([1], 10, 11, "outage", Symptom.DOWN)]) == []

@@ -39,5 +39,7 @@ def test_the_odds_are_those_of_a_step_in_an_autoregression(seed):
         return student.logpdf(series[320:324] - carry * np.array(recent), 4, scale=noise).sum()
 
     without_loss = seen - np.log(0.5) * (np.arange(330) >= 320)
-    assert odds[0, 323] == pytest.approx(likelihood(without_loss) - likelihood(seen) - 3 * 0.5, abs=0.02)
+    assert odds[0, 323] == pytest.approx(
+        likelihood(without_loss) - likelihood(seen) - 3 * 0.5, abs=0.02
+    )
     assert not odds[0, 315:320].any()

@@ -177,7 +177,7 @@ def test_a_gap_does_not_end_in_an_alarm():
     [
         ("detect", {"preset": "paper"}, "which paper"),
         ("detect", {"preset": "paper-ran", "detectors": ["seasonal"]}, "has no preset"),
-        ("detect", {"detectors": ["seasonal", "graph-attention"]}, "one detector"),
+        ("tune", {"detectors": ["neighbours", "graph-attention"]}, "one detector"),
         ("detect", {"preset": "paper-telco"}, "600 periods to learn from"),
         ("detect", {"model": True, "detectors": ["seasonal"]}, "seasonal is asked for"),
         ("detect", {"model": True, "preset": "mtad-gat"}, "'gat' is asked for"),

@@ -8,9 +8,10 @@ import numpy as np
 
 from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.listing import importance
-from kpiwatch.incidents.records import Impact, Kind, Severity
+from kpiwatch.incidents.records import Kind, Severity
 from kpiwatch.incidents.stretches import GAP_PERIODS, NOTABLE_SCORE
 from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.ingest.account import counted
 from kpiwatch.panel.arrays import Floats
 
 _LARGEST_EXCUSED = 12  # elements. The neighbours of a wider loss are part of it
@@ -19,25 +20,29 @@ _NO_FAULTS = (Kind.DEMAND, Kind.COLLECTION)
 
 @dataclass(frozen=True)
 class Opinion:
-    """One detector's incidents, and its scores as [element, time].
-
-    If it has an `excuse`, it has allowed for users who moved in its `kpis`, and says so with that.
-    """
+    """One detector's incidents, and its scores as [element, time]."""
 
     detector: str
     incidents: Sequence[Placed]
     score: Floats
     kpis: Collection[str]
-    excuse: str | None = None
+    knows_demand: bool = False  # it has allowed for users who moved, in those KPIs
 
 
-def fuse(opinions: Sequence[Opinion]) -> list[Placed]:
-    """Of two accounts of one fault the graver stands, and of equals the earlier detector's."""
+def fuse(opinions: Sequence[Opinion]) -> tuple[list[Placed], list[str]]:
+    """Of two accounts of one fault the graver stands, and of equals the earlier detector's.
+
+    The sentences tell of those that were left out.
+    """
     first, *others = opinions
-    fused = [_seen_by(each, first.detector) for each in first.incidents]
+    fused, notes = [_seen_by(each, first.detector) for each in first.incidents], []
     for opinion in others:
-        fused = _with(fused, opinion)
-    return sorted(fused, key=importance)
+        both = _with(fused, opinion)
+        fused = [each for each in both if not _is_excused(each, opinion)]
+        if excused := len(both) - len(fused):
+            what = counted(excused, "change")
+            notes.append(f"Left out {what} in traffic that {opinion.detector} had expected.")
+    return sorted(fused, key=importance), notes
 
 
 def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
@@ -54,13 +59,15 @@ def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
             if first <= stop + GAP_PERIODS and start <= end + GAP_PERIODS
         }
         same = {number: each for number, each in touched.items() if _is_same(each, placed)}
+        if not same and placed.incident.kind in (Kind.OUTAGE, Kind.SILENT):
+            continue  # any detector sees these if they are real
         if all(_gives_way(each, placed) for each in same.values()):
             seen = (name for each in same.values() for name in each.incident.detectors)
             added.append(_seen_by(placed, *seen))
             kept = {n: each for n, each in kept.items() if n not in same} if same else kept
         else:
             kept |= {n: _seen_by(kept[n], opinion.detector) for n in same if n in kept}
-    return [*(_unless_excused(each, opinion) for each in kept.values()), *added]
+    return [*kept.values(), *added]
 
 
 def _seen_by(placed: Placed, *detectors: str) -> Placed:
@@ -100,27 +107,18 @@ def _periods(placed: Placed) -> int:
     return int(placed.stop.max() - placed.start.min())
 
 
-def _unless_excused(placed: Placed, opinion: Opinion) -> Placed:
+def _is_excused(placed: Placed, opinion: Opinion) -> bool:
     """Only traffic and load can be excused, and only by a detector that was watching them."""
     incident = placed.incident
     watched = [each for each in incident.evidence if each.kpi in opinion.kpis]
     if (
-        not (opinion.excuse and watched)
+        not (opinion.knows_demand and watched)
         or opinion.detector in incident.detectors
         or incident.kind is not Kind.DEGRADATION
         or placed.symptom not in (Symptom.LOSS, Symptom.UNEXPLAINED)
         or (watched[0].deviation < 0 and len(incident.elements) > _LARGEST_EXCUSED)
     ):
-        return placed
+        return False
     spans = zip(placed.element, placed.start, placed.stop, strict=True)
     scores = np.concatenate([opinion.score[element, start:stop] for element, start, stop in spans])
-    if not (scores < NOTABLE_SCORE).all():  # nor where it could not judge
-        return placed
-    excused = replace(
-        incident,
-        kind=Kind.DEMAND,
-        severity=Severity.WARNING,
-        summary=f"{incident.summary} {opinion.excuse}",
-        impact=Impact(service_hours=0.0),
-    )
-    return replace(placed, incident=excused)
+    return bool((scores < NOTABLE_SCORE).all())  # and not where it could not judge

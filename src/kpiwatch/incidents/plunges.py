@@ -24,7 +24,7 @@ _LEAST_NOISE = 0.04
 _DEGREES = 4.0  # of Student's t
 _LEAK = 0.5  # each period must add this much to the log odds
 _MOST_PER_PERIOD, _MOST = 4.0, 12.0
-_SUDDEN_ODDS, _SUDDEN_PERIODS = 5.0, 2
+_SUDDEN_ODDS, _SUDDEN_PERIODS = 4.0, 2
 _ODDS, _RECENT, _AGE, _SUDDEN = range(4)  # the last axis of the state
 
 

@@ -15,7 +15,7 @@ from kpiwatch.ingest.frames import frame_table
 from kpiwatch.ingest.table import HEADER_ROWS, Table, check_width, find_header
 
 _ABOUT = {"log", "logs", "changelog", "readme", "notes", "about", "documentation", "formulas"}
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})([0-9]{1,7})"[^<>/]*>')
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,99})([0-9]{1,99})["'][^<>]*(?<!/)>""")
 
 
 def check_extent(name: str, archive: zipfile.ZipFile) -> None:
@@ -28,7 +28,7 @@ def check_extent(name: str, archive: zipfile.ZipFile) -> None:
             while piece := stream.read(limits.LINE_BYTES):
                 cells = _FILLED_CELL.findall(piece)
                 rows = max([rows, *map(int, {row for _, row in cells})])
-                letters |= {column for column, _ in cells}
+                letters |= {column.upper() for column, _ in cells}
         last = max(letters, key=lambda column: (len(column), column))
         columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
         if rows * columns > limits.SHEET_CELLS:

@@ -34,11 +34,6 @@ from kpiwatch.pipeline.training import training_notes
 from kpiwatch.pipeline.unjudged import not_judged
 from kpiwatch.progress import Progress
 
-_EXCUSES = {
-    "neighbours": "The elements around it moved alike.",
-    "two-stage": "It is within what two-stage has learned of this traffic.",
-}
-
 
 def run_fit(plans: Sequence[Plan], progress: Progress) -> Model:
     first, *others = (_fitted(plan, progress) for plan in plans)
@@ -75,7 +70,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     plan, findings = leading.plan, leading.findings
     progress("Grouping", 0, 1)
     opinions, pasts = zip(*map(_opinion, surveys), strict=True)
-    incidents, offenders = fuse(opinions), list[ChronicProblem]()
+    (incidents, left_out), offenders = fuse(opinions), list[ChronicProblem]()
     # A region that keeps failing stays listed.
     if all(each.judge.detector.needs.level == "element" for each in plans):
         incidents, offenders = fold_repeats(incidents, pasts[0], findings.topology.names, plan.grid)
@@ -94,7 +89,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
         not_judged=tuple(
             not_judged(leading, discarded if explainer_of(plan) else Discarded((), ()))
         ),
-        notes=(*plan.choice, *notes, *own_notes, *training_notes(plans)),
+        notes=(*plan.choice, *notes, *own_notes, *training_notes(plans), *left_out),
         grid=plan.grid,
         elements=plan.source.elements,
         kpis=plan.kpis,
@@ -123,8 +118,8 @@ def _opinion(surveyed: Survey) -> tuple[Opinion, Sequence[Occurrence]]:
     else:
         noise, past = _lessons(plan, surveyed.history)
     listed = _incidents(plan, findings, noise, plan.new_units)
-    kpis = {kpi.name for kpi in plan.kpis}
-    return Opinion(plan.detector, listed, findings.score, kpis, _EXCUSES.get(plan.detector)), past
+    kpis, knows_demand = {kpi.name for kpi in plan.kpis}, plan.judge.detector.needs.knows_demand
+    return Opinion(plan.detector, listed, findings.score, kpis, knows_demand), past
 
 
 def _lessons(plan: Plan, history: Findings) -> tuple[FleetNoise, list[Occurrence]]:
