@@ -87,3 +87,11 @@ def test_only_a_small_loss_that_was_watched_is_excused(incident, options, kind):
 
 def test_an_outage_that_only_a_later_detector_sees_is_left_out():
     assert fused([], [placed([1], 10, 11, "outage", Symptom.DOWN)]) == []
+
+
+def test_lost_counters_next_to_a_failure_do_not_explain_that_too():
+    both = [placed([1], 5, 10, "collection", Symptom.SILENT), placed([1], 10, 20)]
+    assert fused([placed([1], 8, 20)], both) == [
+        ("collection", [1], "b"),
+        ("degradation", [1], "ab"),
+    ]

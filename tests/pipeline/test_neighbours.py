@@ -74,7 +74,7 @@ def test_silent_and_dead_neighbours_neither_raise_nor_hide_a_fault(model):
         ({16: 0.35}, "unexpected_variation"),
         ({16: 0.05}, "extreme_shift"),
         ({16: 0.3, 17: 1.6}, "handed_to_sibling"),
-        ({16: 2.6, 17: 0.72, 15: 0.72}, "taken_from_sibling"),
+        ({16: 2.4, 17: 0.68, 15: 0.68}, "taken_from_sibling"),
         ({16: 0.25, 17: 0.6}, "unclassified"),
     ],
 )

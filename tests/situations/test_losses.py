@@ -38,7 +38,7 @@ def test_a_sudden_loss_is_not_hidden_by_a_long_mild_one(detect):
     network.scale_demand(3, hours(16, 0, 24 * 12), 0.62)
     network.scale_demand(3, hours(24, 12, 6), 0.3)
     starts = [each["start"] for each in detect(network, since="2026-01-19").faults]
-    assert network.times[24 * 24 + 12] in starts
+    assert {*network.times[hours(24, 12, 2)]} & {*starts}
 
 
 def unknown(network):

@@ -51,7 +51,8 @@ def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
         for element, start, stop in zip(placed.element, placed.start, placed.stop, strict=True):
             spans[element].append((start, stop, number))
     kept, added = dict(enumerate(known)), []
-    for placed in (_seen_by(each, opinion.detector) for each in opinion.incidents):
+    for each in sorted(opinion.incidents, key=lambda each: each.explains_loss):
+        placed = _seen_by(each, opinion.detector)
         touched = {
             number: known[number]
             for element, start, stop in zip(placed.element, placed.start, placed.stop, strict=True)
@@ -59,6 +60,8 @@ def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
             if first <= stop + GAP_PERIODS and start <= end + GAP_PERIODS
         }
         same = {number: each for number, each in touched.items() if _is_same(each, placed)}
+        if placed.explains_loss:  # but not one that this same detector takes for a failure
+            same = {n: each for n, each in same.items() if kept.get(n) is each}
         if not same and placed.incident.kind in (Kind.OUTAGE, Kind.SILENT):
             continue  # any detector sees these if they are real
         if all(_gives_way(each, placed) for each in same.values()):

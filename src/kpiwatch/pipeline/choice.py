@@ -16,7 +16,7 @@ from kpiwatch.settings import Role
 
 _LEAST_PLACES, _LEAST_DAYS = 20, 14
 _SAMPLED_PAIRS = 64
-_MOVE_TOGETHER = 0.3  # the correlation of neighbours' residuals
+_MOVE_TOGETHER = 0.2  # the correlation of neighbours' residuals
 _LEAST_KINDRED = 50  # elements, to learn kinds of them
 
 
