@@ -219,12 +219,15 @@ def _within_the_hour(slots: Mask) -> Mask:
 
 
 def _gap_chances(gaps: Runs, reported: Mask) -> tuple[Floats, Floats]:
-    """A two-state Markov chain, fitted without the longest gap, which may be the fault."""
+    """A two-state Markov chain, fitted without the longest two gaps.
+
+    One may be the fault, and one the whole network's.
+    """
     elements, lengths = len(reported), gaps.stop - gaps.start
-    longest = np.zeros(elements, np.intp)
-    np.maximum.at(longest, gaps.row, lengths)
-    count = np.bincount(gaps.row, minlength=elements) - (longest > 0)
-    continued = np.bincount(gaps.row, lengths > 1, minlength=elements) - (longest > 1)
+    count, continued = (
+        np.maximum(np.bincount(gaps.row, lengths > least, minlength=elements) - 2, 0)
+        for least in (0, 1)
+    )
     starts = (count + 1) / (reported.sum(axis=1) + 2)
     goes_on = (continued + 0.2) / (count + 10)
     return starts.astype(np.float32), goes_on.astype(np.float32)
