@@ -21,11 +21,13 @@ def test_damage_never_gives_a_traceback(tmp_path, name):
             run_case(name, seed, tmp_path / str(seed))
 
 
-def test_a_cell_far_beyond_the_last_column_is_refused_at_once(tmp_path):
+@pytest.mark.parametrize("column", ["Hsite", "NILF"])
+def test_a_cell_far_beyond_the_last_column_is_refused_at_once(tmp_path, column):
     packed = zipfile.ZipFile(
         io.BytesIO(workbook({"A": [["time", "x"], *[["2024-01-01", 1]] * 40]}))
     )
     members = {
-        name: packed.read(name).replace(b'"B31"', b'"Hsite31"') for name in packed.namelist()
+        name: packed.read(name).replace(b'"B31"', f'"{column}31"'.encode())
+        for name in packed.namelist()
     }
-    assert "column HSITE" in refusal(save(tmp_path / "a.xlsx", zipped(members)))
+    assert f"column {column.upper()}" in refusal(save(tmp_path / "a.xlsx", zipped(members)))

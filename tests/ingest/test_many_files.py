@@ -162,3 +162,10 @@ def test_files_that_do_not_state_their_different_periods_are_not_joined(tmp_path
         rows = (f"2024-02-0{day} {m // 60:02}:{m % 60:02},A,{m}" for m in range(0, 1440, step))
         save(tmp_path / f"{day}.csv", "\n".join(["time,cell,traffic", *rows, ""]))
     assert "different periods" in refusal(tmp_path)
+
+
+def test_nor_are_those_of_other_elements(tmp_path):
+    for number in range(8):
+        every = 4 if number == 5 else 1
+        save(tmp_path / f"{number}.csv", export(cells=[f"C{number}"]).gather_every(every))
+    assert "different periods" in refusal(tmp_path)

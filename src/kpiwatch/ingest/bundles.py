@@ -27,6 +27,7 @@ from kpiwatch.ingest.table import Table
 from kpiwatch.settings import ReadSettings
 
 _SMALL_BYTES = 2 << 20
+_TELLING_ROWS = 4
 _FILLED = 0.7  # of elements x times; some elements may have a longer period if it is less
 _TELLING_NAME = re.compile("label|maintenance", re.IGNORECASE)  # may make it no KPI table
 
@@ -53,6 +54,8 @@ class Bundle:
         if keys.height < _FILLED * math.prod(column.n_unique() for column in keys):
             return False
         if not any(map(_is_evenly_spaced, times[rows.stamp_rows > 0].T)):
+            return False
+        if _has_slower_element(description, times[stamp, 0]):
             return False
         last_rows = [body[body.rfind(b"\n", 0, len(body.rstrip())) + 1 :] for body in self.bodies]
         ends = replace(self, bodies=last_rows).table(settings, Notes()).whole()
@@ -112,6 +115,12 @@ def _is_evenly_spaced(times: NDArray[np.int64]) -> bool:
     """Gaps are allowed, but not a stretch at a wider spacing."""
     gaps = np.diff(np.unique(times))
     return not ((gaps[1:] == gaps[:-1]) & (gaps[1:] > gaps.min(initial=1 << 62))).any()
+
+
+def _has_slower_element(element: NDArray[np.int32], times: NDArray[np.int64]) -> bool:
+    rows = pl.DataFrame({"element": element, "time": times}).unique().sort("time")
+    gaps = rows.group_by("element").agg(pl.col("time").diff().min(), pl.len())
+    return gaps.filter(pl.col("len") > _TELLING_ROWS)["time"].n_unique() > 1
 
 
 def _is_whole(body: bytes, separator: bytes) -> bool:

@@ -31,11 +31,11 @@ def check_extent(name: str, archive: zipfile.ZipFile) -> None:
                 letters |= {column.upper() for column, _ in cells}
         last = max(letters, key=lambda column: (len(column), column))
         columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
-        if rows * columns > limits.SHEET_CELLS:
+        if rows * columns > limits.SHEET_CELLS or columns > limits.COLUMNS:
             raise InputError(
                 name,
                 f"a sheet reaches row {rows:,} and column {last.decode()}, which is over the limit "
-                f"of {limits.SHEET_CELLS:,} cells",
+                f"of {limits.SHEET_CELLS:,} cells or {limits.COLUMNS:,} columns",
                 "Clear any stray cell far from the table, or save the sheet as CSV",
             )
 
