@@ -1,5 +1,6 @@
 """Several detectors' incidents as one list."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -95,3 +96,29 @@ def test_lost_counters_next_to_a_failure_do_not_explain_that_too():
         ("collection", [1], "b"),
         ("degradation", [1], "ab"),
     ]
+
+
+def changed(one, **fields):
+    return replace(one, incident=replace(one.incident, **fields))
+
+
+def test_unless_the_first_cannot_judge_that_element():
+    assert len(fused([], [placed([1], 10, 11, "outage", Symptom.DOWN)], score=np.nan)) == 1
+
+
+def test_lost_counters_do_not_explain_lost_availability():
+    outage = placed([1], 10, 20, "outage", Symptom.DOWN)
+    outage = changed(outage, impact=Impact(1.0, minutes_unavailable=600))
+    listed = fused([outage], [placed([1], 10, 20, "collection", Symptom.SILENT)])
+    assert ("outage", [1], "a") in listed
+
+
+def test_users_who_left_do_not_excuse_far_more_traffic_that_is_gone():
+    evidence = KpiEvidence("volume", 2, 100, -20), KpiEvidence("users", 60, 100, -4)
+    assert len(fused([changed(placed([1], 10, 20), evidence=evidence)], [], 1.0, True)) == 1
+
+
+def test_ids_stay_unique():
+    notice, fault, scores = placed([1], 10, 20, "demand"), placed([1], 10, 20), np.ones((2, 30))
+    listed, _ = fuse([Opinion("a", [notice], scores, ()), Opinion("b", [fault], scores, ())])
+    assert len({each.incident.id for each in listed}) == 2

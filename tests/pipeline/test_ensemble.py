@@ -86,3 +86,14 @@ def test_all_five_give_one_incident_for_one_fault():
     result = kpiwatch.detect(network.frame(), since=SINCE, detectors=names, **BRIEFLY)
     (incident,) = (each for each in result.incidents if cell(4) in each.elements)
     assert (incident.kind, set(incident.detectors)) == ("outage", set(names))
+
+
+def test_a_detector_that_nobody_asked_for_never_ends_the_run():
+    data = placed_network(0.15)
+    model = kpiwatch.fit(data, until=SINCE, **BRIEFLY)
+    for less in (data.drop("users"), data.filter(pl.col("cell").is_in([cell(6), cell(7)]))):
+        result = kpiwatch.detect(less, since=SINCE, model=model)
+        assert (result.detectors, result.incidents[0].kind) == (("seasonal",), "outage")
+        assert "Went on without neighbours" in result.notes[2]
+        with pytest.raises(kpiwatch.InputError):
+            kpiwatch.detect(less, since=SINCE, model=model, detectors=["seasonal", "neighbours"])

@@ -8,13 +8,14 @@ import numpy as np
 
 from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.listing import importance
-from kpiwatch.incidents.records import Kind, Severity
+from kpiwatch.incidents.records import Kind, KpiEvidence, Severity
 from kpiwatch.incidents.stretches import GAP_PERIODS, NOTABLE_SCORE
 from kpiwatch.incidents.symptoms import Symptom
 from kpiwatch.ingest.account import counted
 from kpiwatch.panel.arrays import Floats
 
-_LARGEST_EXCUSED = 12  # elements. The neighbours of a wider loss are part of it
+_LARGEST_EXCUSED = 3  # elements. The neighbours of a wider loss are part of it
+_FALLS_ALIKE = 0.7
 _NO_FAULTS = (Kind.DEMAND, Kind.COLLECTION)
 
 
@@ -37,7 +38,7 @@ def fuse(opinions: Sequence[Opinion]) -> tuple[list[Placed], list[str]]:
     first, *others = opinions
     fused, notes = [_seen_by(each, first.detector) for each in first.incidents], []
     for opinion in others:
-        both = _with(fused, opinion)
+        both = _with(fused, opinion, first.score)
         fused = [each for each in both if not _is_excused(each, opinion)]
         if excused := len(both) - len(fused):
             what = counted(excused, "change")
@@ -45,7 +46,7 @@ def fuse(opinions: Sequence[Opinion]) -> tuple[list[Placed], list[str]]:
     return sorted(fused, key=importance), notes
 
 
-def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
+def _with(known: list[Placed], opinion: Opinion, first_score: Floats) -> list[Placed]:
     spans: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
     for number, placed in enumerate(known):
         for element, start, stop in zip(placed.element, placed.start, placed.stop, strict=True):
@@ -62,7 +63,8 @@ def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
         same = {number: each for number, each in touched.items() if _is_same(each, placed)}
         if placed.explains_loss:  # but not one that this same detector takes for a failure
             same = {n: each for n, each in same.items() if kept.get(n) is each}
-        if not same and placed.incident.kind in (Kind.OUTAGE, Kind.SILENT):
+        is_plain = placed.incident.kind in (Kind.OUTAGE, Kind.SILENT)
+        if not same and is_plain and not np.isnan(first_score[placed.element]).all(axis=1).any():
             continue  # any detector sees these if they are real
         if all(_gives_way(each, placed) for each in same.values()):
             seen = (name for each in same.values() for name in each.incident.detectors)
@@ -70,7 +72,14 @@ def _with(known: list[Placed], opinion: Opinion) -> list[Placed]:
             kept = {n: each for n, each in kept.items() if n not in same} if same else kept
         else:
             kept |= {n: _seen_by(kept[n], opinion.detector) for n in same if n in kept}
-    return [*kept.values(), *added]
+    taken = {each.incident.id for each in kept.values()}
+    return [*kept.values(), *(_apart_from(taken, each) for each in added)]
+
+
+def _apart_from(ids: Collection[str], placed: Placed) -> Placed:
+    incident = placed.incident
+    own = f"{incident.id}-{incident.detectors[0]}" if incident.id in ids else incident.id
+    return replace(placed, incident=replace(incident, id=own))
 
 
 def _seen_by(placed: Placed, *detectors: str) -> Placed:
@@ -82,12 +91,11 @@ def _seen_by(placed: Placed, *detectors: str) -> Placed:
 def _is_same(known: Placed, new: Placed) -> bool:
     """A fault within a crowd, or within a far longer decline, is an incident of its own."""
     kind, new_kind = known.incident.kind, new.incident.kind
-    if (
-        new.explains_loss
-        and known.symptom in (Symptom.DOWN, Symptom.LOSS)
-        and kind not in _NO_FAULTS
-    ):
-        return _periods(known) <= 2 * _periods(new) + GAP_PERIODS
+    if new.explains_loss and kind not in _NO_FAULTS:
+        impact = known.incident.impact
+        is_traffic_alone = not (impact.minutes_unavailable or impact.excess_failures)
+        is_traffic_alone &= known.symptom in (Symptom.DOWN, Symptom.LOSS)
+        return is_traffic_alone and _periods(known) <= 2 * _periods(new) + GAP_PERIODS
     if kind in _NO_FAULTS or new_kind in _NO_FAULTS:
         return kind is new_kind or new_kind is Kind.DEMAND
     return not (_gravity(new) > _gravity(known) and _periods(known) > 10 * _periods(new))
@@ -110,6 +118,10 @@ def _periods(placed: Placed) -> int:
     return int(placed.stop.max() - placed.start.min())
 
 
+def _left(evidence: KpiEvidence) -> float:
+    return max(evidence.actual, 0) / evidence.expected if evidence.expected > 0 else 1
+
+
 def _is_excused(placed: Placed, opinion: Opinion) -> bool:
     """Only traffic and load can be excused, and only by a detector that was watching them."""
     incident = placed.incident
@@ -120,6 +132,7 @@ def _is_excused(placed: Placed, opinion: Opinion) -> bool:
         or incident.kind is not Kind.DEGRADATION
         or placed.symptom not in (Symptom.LOSS, Symptom.UNEXPLAINED)
         or (watched[0].deviation < 0 and len(incident.elements) > _LARGEST_EXCUSED)
+        or min(map(_left, incident.evidence)) < _FALLS_ALIKE * min(_left(watched[0]), 1)
     ):
         return False
     spans = zip(placed.element, placed.start, placed.stop, strict=True)

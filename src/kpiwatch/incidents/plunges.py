@@ -61,7 +61,7 @@ def new_plunge_state(elements: int, kpis: Sequence[Kpi]) -> Floats:
 
 def learn_plunges(demand: Demand, ordinary: Mask) -> PlungeScale:
     demand = demand._replace(residual=np.where(ordinary[:, None], demand.residual, np.nan))
-    knee = np.float32(_KNEE) * mean(demand.expected)
+    knee = mean(np.float32(_KNEE) * demand.expected)
     knee[~(knee > 0)] = np.nan
     logs = _logs(demand, knee)
     sigma = ratio(

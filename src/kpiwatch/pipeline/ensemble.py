@@ -1,6 +1,7 @@
 """One plan for each detector of a run: those asked for, those of the model, or those chosen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from kpiwatch.detectors import DEFAULT_DETECTOR, detectors_asked_for
@@ -22,6 +23,7 @@ def plan_each(
     """The first leads, and carries the reasons for the choice."""
     models = {each.manifest.detector: each for each in model.members} if model else {}
     choice = Choice(tuple(detectors_asked_for(settings)))
+    is_asked = bool(choice.detectors)
     if model and (others := [name for name in choice.detectors if name not in models]):
         cause = f"is of the {' and '.join(models)} detector, and {others[0]} is asked for"
         raise InputError("--model", cause, "Leave out --detector and --preset, or fit anew")
@@ -30,10 +32,27 @@ def plan_each(
     elif not choice.detectors:
         usual = planner(_for(DEFAULT_DETECTOR, settings, ()), None)
         choice = choose_detectors(usual, labels is not None)
-    plans = [planner(_for(n, settings, choice.detectors), models.get(n)) for n in choice.detectors]
+    plans, notes = list[Plan](), list(choice.notes)
+    for name in choice.detectors:
+        is_needed = not plans or is_asked or (name == "two-stage" and labels is not None)
+        with noting_refusal(name, None if is_needed else notes):
+            plan = planner(_for(name, settings, choice.detectors), models.get(name))
+            is_fine_tuned = plan.keeps_model and plan.shared is not None
+            plans.append(replace(plan, is_optional=not (is_needed or is_fine_tuned)))
     pupil = next((plan for plan in plans if plan.judge.detector.needs.decides), plans[0])
     first, *rest = (supervised(plan, labels) if plan is pupil else plan for plan in plans)
-    return [replace(first, choice=choice.notes), *rest]
+    return [replace(first, choice=tuple(notes)), *rest]
+
+
+@contextmanager
+def noting_refusal(detector: str, notes: list[str] | None) -> Iterator[None]:
+    """Without `notes`, a detector's refusal of the data ends the run."""
+    try:
+        yield
+    except InputError as error:
+        if notes is None:
+            raise
+        notes.append(f"Went on without {detector} after all. {error.source}: {error.cause}.")
 
 
 def _for(detector: str, settings: Settings, among: Sequence[str]) -> Settings:

@@ -74,6 +74,7 @@ class Plan:
     shared: Shared | None = None
     fine_tunes_only: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    is_optional: bool = False  # nobody asked for its detector, so the run can do without
     choice: tuple[str, ...] = ()  # why the run has the detectors that it has
     _outcomes: dict[bytes, Outcome] = field(default_factory=dict, init=False)
 

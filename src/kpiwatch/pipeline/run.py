@@ -24,6 +24,7 @@ from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.pipeline.attribution import clouds, with_attributions
 from kpiwatch.pipeline.charts import draw_charts
 from kpiwatch.pipeline.company import explainer_of, with_contexts
+from kpiwatch.pipeline.ensemble import noting_refusal
 from kpiwatch.pipeline.model import Manifest, Model
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.prequential import prequential
@@ -36,15 +37,22 @@ from kpiwatch.progress import Progress
 
 
 def run_fit(plans: Sequence[Plan], progress: Progress) -> Model:
-    first, *others = (_fitted(plan, progress) for plan in plans)
+    surveys, choice = _surveys(plans, progress)
+    first, *others = map(_fitted, surveys)
     names = tuple(each.manifest.detector for each in others)
-    return replace(first, companions=tuple(others)).stating(
-        companions=names, choice=plans[0].choice
-    )
+    return replace(first, companions=tuple(others)).stating(companions=names, choice=choice)
 
 
-def _fitted(plan: Plan, progress: Progress) -> Model:
-    surveyed = survey(plan, progress)
+def _surveys(plans: Sequence[Plan], progress: Progress) -> tuple[list[Survey], tuple[str, ...]]:
+    """Also the notes on which detectors ran."""
+    surveys, notes = [], list(plans[0].choice)
+    for plan in plans:
+        with noting_refusal(plan.detector, notes if plan.is_optional else None):
+            surveys.append(survey(plan, progress))
+    return surveys, tuple(notes)
+
+
+def _fitted(surveyed: Survey) -> Model:
     plan = surveyed.plan
     noise, occurrences = _lessons(plan, surveyed.findings)
     names = surveyed.findings.topology.names
@@ -65,7 +73,7 @@ def _fitted(plan: Plan, progress: Progress) -> Model:
 
 def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progress) -> Result:
     """The first detector's are the timeline, the chronic list and the account of the unjudged."""
-    surveys = [survey(plan, progress) for plan in plans]
+    surveys, choice = _surveys(plans, progress)
     plans, leading = [each.plan for each in surveys], surveys[0]
     plan, findings = leading.plan, leading.findings
     progress("Grouping", 0, 1)
@@ -89,7 +97,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
         not_judged=tuple(
             not_judged(leading, discarded if explainer_of(plan) else Discarded((), ()))
         ),
-        notes=(*plan.choice, *notes, *own_notes, *training_notes(plans), *left_out),
+        notes=(*choice, *notes, *own_notes, *training_notes(plans), *left_out),
         grid=plan.grid,
         elements=plan.source.elements,
         kpis=plan.kpis,
