@@ -19,7 +19,11 @@ def test_labelled_servers_are_ranked_well(shared_data, tmp_path):
     folder = shared_data / "servers-labelled"
     kpiwatch.detect(folder / "kpis.csv.gz", since="2021-01-31", out=tmp_path)
     measures = evaluate(tmp_path, folder / "labels.csv", Settings()).run.to_dict()
-    assert measures["average_precision"] >= 0.5
+    assert measures["average_precision"] >= 0.6
+    assert (
+        min(measures["event_recall"], measures["alarm_precision"], measures["point_precision"])
+        >= 0.5
+    )
 
 
 @pytest.mark.parametrize(

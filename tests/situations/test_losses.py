@@ -61,7 +61,7 @@ def test_unknown_kpis_that_stay_at_a_fifth_are_one_incident(judge):
     network = unknown(Network())
     for values in network.kpi.values():
         values[5, hours(16, 9, 240)] *= 0.2
-    assert network.times[26 * 24] <= judge(network).only()["end"] <= network.times[26 * 24 + 10]
+    assert network.times[26 * 24] <= judge(network).only()["end"] <= network.times[26 * 24 + 9]
 
 
 def test_hints_name_the_part_the_first_element_and_the_first_kpi(detect):

@@ -122,6 +122,8 @@ def _moves(series: Series, recent: Floats) -> Floats:
             # Neither a peak that comes every day nor a slightly misplaced profile is a jump.
             step, surprise = value - own[0], miss - own[1]
             jump = min(abs(step), abs(surprise)) if (step > 0) == (surprise > 0) else 0
+            if abs(miss) < abs(own[1]) / 2:  # nor is coming back
+                jump = 0
             moves[element, 0, kpi, time] = miss * series.share[at]
             moves[element, 1, kpi, time] = jump * series.share[at]
             moves[element, 2, kpi, time] = _MOST_PER_SIGMA[0] * off
