@@ -17,7 +17,7 @@ STUDIES = (
     *("accuracy", "planted", "faults", "reading", "xml", "many_files", "speed", "scale", "changes"),
     *(
         f"graph_attention.{name}"
-        for name in ("speed", "accuracy", "comparison", "thresholds", "ablations", "growth")
+        for name in ("speed", "comparison", "thresholds", "ablations", "growth")
     ),
     *(f"neighbours.{name}" for name in ("speed", "prediction", "crowds")),
     *(f"two_stage.{name}" for name in ("speed", "nowcasting", "detection")),
