@@ -31,7 +31,7 @@ class Choice:
 def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
     """`plan` is that of `seasonal`. Only its history is looked at."""
     tests: dict[str, Callable[[Plan], tuple[bool, str]]] = {
-        "graph-attention": lambda _: (False, "it has found no more, and takes far longer"),
+        "graph-attention": lambda _: (False, "it has been no more accurate, and is far slower"),
         "concept-vae": _is_daily_fleet,
         "neighbours": _moves_together,
         "two-stage": (lambda _: (True, "there are labels")) if has_labels else _has_reporters,
