@@ -12,7 +12,7 @@ from kpiwatch.incidents.impact import clear_gain
 from kpiwatch.incidents.records import Impact, KpiEvidence, Part, RootCause
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import main_traffic_column
-from kpiwatch.incidents.topology import UNKNOWN
+from kpiwatch.incidents.topology import UNKNOWN, is_one_part
 from kpiwatch.panel.arrays import Floats
 
 _NEARBY_SITES = 6
@@ -46,7 +46,7 @@ class Causes:
         if len(rows) == 1:
             return Part(f"element {self._topology.names[rows[0]]}", 1)
         members, words = np.ones(elements.height, np.bool_), []
-        shared = {n: c == c[rows[0]] for n, c in self._levels.items() if _is_common(c[rows])}
+        shared = {n: c == c[rows[0]] for n, c in self._levels.items() if is_one_part(c[rows])}
         for name, is_member in sorted(shared.items(), key=lambda level: level[1].sum()):
             if (members & is_member).sum() < members.sum():
                 members &= is_member
@@ -84,7 +84,3 @@ class Causes:
         points[site[known]] = self._topology.points[known]
         placed = np.unique(site[known])
         return placed, points, KDTree(points[placed])
-
-
-def _is_common(codes: np.ndarray) -> bool:
-    return bool(codes[0] != UNKNOWN and (codes == codes[0]).all())

@@ -17,7 +17,7 @@ from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
 from kpiwatch.panel.runs import Runs, paint
-from kpiwatch.panel.statistics import mean, ratio
+from kpiwatch.panel.statistics import mean
 from kpiwatch.settings import Role
 
 _EMPTYING = 0.07  # of the elements
@@ -46,7 +46,7 @@ class Movements:
         inside = sum(int(moved[a:b].sum()) for a, b in zip(own.start, own.stop, strict=True))
         if inside < 0.6 * int((own.stop - own.start).sum()):
             return False
-        left = ratio(own.sums.actual.sum(axis=0), own.sums.expected.sum(axis=0))
+        left = own.sums.left()
         traffic, load = float(mean(left[self.traffic])), float(mean(left[self.load]))
         return not (load > _USERS_STAYED and traffic < 0.5 * min(load, 1))
 
@@ -104,9 +104,8 @@ def _spreading(emptying: Indices, members: Indices, grid: TimeGrid) -> Mask:
     padded = np.pad(emptying, ((0, 0), (reach + 1, reach)), "edge")
     growth = padded[:, 2 * reach + 1 :] - padded[:, : grid.periods]
     grows = growth >= np.maximum(_LEAST_ONSETS, _FILLING * members)
-    return (
-        grows | np.pad(grows, ((0, 0), (reach, 0)))[:, : grid.periods]
-    )  # a loss takes time to show
+    grew = np.pad(grows, ((0, 0), (reach, 0)))[:, : grid.periods]  # a loss takes time to show
+    return grows | grew
 
 
 def _lasting(mask: Mask, grid: TimeGrid, seconds: int = _LEAST_SECONDS) -> Mask:

@@ -17,7 +17,7 @@ from kpiwatch.incidents.stretches import (
 from kpiwatch.incidents.symptoms import POOLED, Symptom, demand_columns
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import median, ratio
+from kpiwatch.panel.statistics import median
 
 _BRIDGE_SHARE = 0.5  # a gap this long, next to an episode's length, is a lull in it
 _FAINT_EDGE = np.array([0.35, 0.55])  # of the episode's usual size: always, and if not pronounced
@@ -125,9 +125,7 @@ class _Finder:
     def _left(self, episode: Episode) -> float:
         """The share of the expected that there was, for the KPI in the middle."""
         sums = self._stretches.sums.take(np.array(episode.rows))
-        return float(
-            median(ratio(sums.actual.sum(axis=0), sums.expected.sum(axis=0))[self._demand])
-        )
+        return float(median(sums.left()[self._demand]))
 
     def _runs(self, rows: list[int], symptom: Symptom) -> Iterator[Episode]:
         """The spells of one symptom that reach its threshold."""

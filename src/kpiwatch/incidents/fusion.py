@@ -69,7 +69,8 @@ def _with(known: list[Placed], opinion: Opinion, first_score: Floats) -> list[Pl
         if all(_gives_way(each, placed) for each in same.values()):
             seen = (name for each in same.values() for name in each.incident.detectors)
             added.append(_seen_by(placed, *seen))
-            kept = {n: each for n, each in kept.items() if n not in same} if same else kept
+            for number in same:
+                kept.pop(number, None)
         else:
             kept |= {n: _seen_by(kept[n], opinion.detector) for n in same if n in kept}
     taken = {each.incident.id for each in kept.values()}

@@ -71,12 +71,16 @@ def pool(
     size = np.maximum(
         np.minimum(together, _POOLING_GAIN * raw[:, 2]), _ALONE_WEIGHT * alone.clip(max=_MOST_ALONE)
     )
-    # Short periods are noisier, so more of them are pooled: 1.6 of an hour, 4.5 of five minutes.
     # A burst of failures is a fault however short, so quality never waits for more than two.
-    periods = np.full(_SYMPTOMS, max(1.0, 1.6 * (HOUR / step_seconds) ** 0.42))
+    periods = np.full(_SYMPTOMS, periods_to_pool(step_seconds))
     periods[POOLED.index(Symptom.QUALITY)] = min(periods[0], 2)
     score, energy = _pool_periods(size, jump, state.energy, periods)
     return Pooled(size, score), PoolState(recent_after, energy)
+
+
+def periods_to_pool(step_seconds: int) -> float:
+    """Short periods are noisier, so more are pooled: 1.6 of an hour, 4.5 of five minutes."""
+    return max(1.0, 1.6 * float((HOUR / step_seconds) ** 0.42))
 
 
 def pool_kpis(

@@ -14,7 +14,7 @@ from kpiwatch.incidents.signs import Signs
 from kpiwatch.incidents.symptoms import POOLED, Symptom
 from kpiwatch.panel import HOUR, Panel
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
-from kpiwatch.panel.statistics import or_else
+from kpiwatch.panel.statistics import or_else, ratio
 from kpiwatch.settings import Role
 
 NOTABLE_SCORE = 3.5  # no sensitivity asks for less
@@ -43,6 +43,10 @@ class Sums(Rows):
     sigmas: Floats
     failures: Floats  # in excess of the expected; 0 where a KPI cannot tell
     missed: Floats  # what was expected in the periods without a value
+
+    def left(self) -> Floats:
+        """The share of the expected that there was in all of them, by KPI."""
+        return ratio(self.actual.sum(axis=0), self.expected.sum(axis=0))
 
     def summed(self, first: Indices) -> "Sums":
         """The sums over the spells that begin at these rows."""

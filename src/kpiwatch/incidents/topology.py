@@ -13,6 +13,10 @@ from kpiwatch.panel.places import on_the_sphere
 UNKNOWN = -1
 
 
+def is_one_part(codes: Indices) -> bool:
+    return bool(codes[0] != UNKNOWN and (codes == codes[0]).all())
+
+
 @dataclass(frozen=True, eq=False)
 class Topology:
     """Sites and areas as codes by element row, and `UNKNOWN` where the table does not say."""
@@ -61,8 +65,7 @@ class Topology:
         return f"{count} of {where}" if where else count
 
     def _common(self, level: str, rows: Sequence[int]) -> str | None:
-        codes = getattr(self, level)[list(rows)]
-        if codes[0] == UNKNOWN or (codes != codes[0]).any():
+        if not is_one_part(getattr(self, level)[list(rows)]):
             return None
         return f"{level} {self.elements[level][int(rows[0])]}"
 

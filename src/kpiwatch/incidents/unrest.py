@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kpiwatch.incidents.calibration import usual_and_unit
+from kpiwatch.incidents.pooling import periods_to_pool
 from kpiwatch.panel import HOUR, TimeGrid
 from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.statistics import compiled, mean
@@ -89,7 +90,7 @@ def weigh_unrest(
     sums = _sums(_moves(series, state.recent), scale.deviation, state, grid)
     misses, jumps = ((sums - scale.usual[..., None]) / scale.unit[..., None]).swapaxes(0, 1)
     size = np.maximum(_MISS_WEIGHT * misses + (1 - _MISS_WEIGHT) * jumps, -2)
-    quick = float(np.clip(1.6 * (HOUR / grid.step_seconds) ** 0.42, 1, 3))
+    quick = min(periods_to_pool(grid.step_seconds), 3.0)
     lingering = max(quick, _LINGER_SECONDS / grid.step_seconds)
     means = _running_means(size, state.means, np.array([quick, lingering]))
     means *= np.float32(_GAIN * quick)  # so that the score is a sum of the last few periods

@@ -1,6 +1,5 @@
 """Which detectors the data supports, and why. Each runs only where it has been seen to help."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,13 +29,12 @@ class Choice:
 
 def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
     """`plan` is that of `seasonal`. Only its history is looked at."""
-    tests: dict[str, Callable[[Plan], tuple[bool, str]]] = {
-        "graph-attention": lambda _: (False, "it has been no more accurate, and is far slower"),
-        "concept-vae": _is_daily_fleet,
-        "neighbours": _moves_together,
-        "two-stage": (lambda _: (True, "there are labels")) if has_labels else _has_reporters,
+    answers = {
+        "graph-attention": (False, "it has been no more accurate, and is far slower"),
+        "concept-vae": _is_daily_fleet(plan),
+        "neighbours": _moves_together(plan),
+        "two-stage": (True, "there are labels") if has_labels else _has_reporters(plan),
     }
-    answers = {name: test(plan) for name, test in tests.items()}
     chosen = [name for name, (helps, _) in answers.items() if helps]
     ran = "".join(f"; {name}, as {answers[name][1]}" for name in chosen)
     rest = "; ".join(f"{name}, as {why}" for name, (helps, why) in answers.items() if not helps)

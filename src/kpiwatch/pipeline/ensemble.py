@@ -27,13 +27,14 @@ def plan_each(
     if model and (others := [name for name in choice.detectors if name not in models]):
         cause = f"is of the {' and '.join(models)} detector, and {others[0]} is asked for"
         raise InputError("--model", cause, "Leave out --detector and --preset, or fit anew")
-    if model and not choice.detectors:
+    plans = list[Plan]()
+    if model and not is_asked:
         choice = Choice(tuple(models), model.manifest.choice)
-    elif not choice.detectors:
-        usual = planner(_for(DEFAULT_DETECTOR, settings, ()), None)
-        choice = choose_detectors(usual, labels is not None)
-    plans, notes = list[Plan](), list(choice.notes)
-    for name in choice.detectors:
+    elif not is_asked:
+        plans.append(planner(_for(DEFAULT_DETECTOR, settings, ()), None))
+        choice = choose_detectors(plans[0], labels is not None)
+    notes = list(choice.notes)
+    for name in choice.detectors[len(plans) :]:
         is_needed = not plans or is_asked or (name == "two-stage" and labels is not None)
         with noting_refusal(name, None if is_needed else notes):
             plan = planner(_for(name, settings, choice.detectors), models.get(name))
