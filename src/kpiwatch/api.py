@@ -14,7 +14,6 @@ from kpiwatch.detectors import detectors_asked_for
 from kpiwatch.errors import InputError, InputWarning
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
-from kpiwatch.ingest.spacing import period_text
 from kpiwatch.pipeline.ensemble import plan_each
 from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.planning import plan_detection, plan_fit
@@ -220,20 +219,7 @@ def _settings_for(
 def _with_model(
     settings: Settings, model: Model | Location | None
 ) -> tuple[Settings, Model | None]:
-    """What the model was fitted with holds unless it is set anew."""
     if model is None:
         return settings, None
     model = model if isinstance(model, Model) else load_model(model)
-    manifest = model.manifest
-    saved = {
-        "timezone": manifest.history.timezone,
-        "country": manifest.country,
-        "seasonal": manifest.seasonal,
-    }
-    unset: dict[str, Any] = {name: saved[name] for name in saved.keys() - settings.model_fields_set}
-    read = manifest.derivation.model_dump(exclude={"kpis"}, exclude_none=True)
-    if any(kpi.roll_up for kpi in manifest.kpis):
-        read["resample"] = period_text(manifest.history.step_seconds)
-    unset["read"] = settings.read.over(read)
-    unset["kpis"] = manifest.derivation.kpis | settings.kpis
-    return settings.model_copy(update=unset), model
+    return model.completing(settings), model

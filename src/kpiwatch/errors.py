@@ -1,5 +1,7 @@
 """The errors that users are meant to see."""
 
+import os
+import re
 from collections.abc import Iterable
 from itertools import islice
 
@@ -27,3 +29,14 @@ def examples(values: Iterable[object], most: int = 3) -> str:
     """Quote the first few values for a message, however many or long they are."""
     shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def os_error(error: BaseException) -> OSError | None:
+    """polars turns a failed write into an error of its own, which only its text gives away."""
+    if isinstance(error, OSError):
+        return error
+    if number := re.search(r"\(os error (\d+)\)", str(error)):
+        return OSError(os.strerror(int(number[1])))
+    if "Invalid thrift: transport error" in str(error):  # it failed in a Parquet header or footer
+        return OSError("the disk may be full")
+    return None

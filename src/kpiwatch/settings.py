@@ -5,10 +5,18 @@ from collections.abc import Collection, Mapping
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    AnyHttpUrl,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 
 from kpiwatch.errors import InputError
 
@@ -343,6 +351,64 @@ class AcceptedBaseline(Section):
     kpis: tuple[str, ...] = ()
 
 
+class Endpoint(Section):
+    """Another server. Its URL may hold a key, and so is as secret as its token."""
+
+    url: SecretStr
+    token: SecretStr | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: SecretStr) -> SecretStr:
+        try:
+            AnyHttpUrl(url.get_secret_value())
+        except ValueError:
+            raise ValueError("it is not a URL such as 'http://localhost:9093'") from None
+        return url
+
+
+class PrometheusSettings(Endpoint):
+    """`queries` gives each KPI's PromQL, in which `$period` stands for the period."""
+
+    queries: dict[str, str] = Field(min_length=1)
+    element_labels: tuple[str, ...] = Field(default=("instance",), min_length=1)
+    period_minutes: Literal[1, 2, 3, 5, 10, 15, 20, 30, 60] = 5
+    backfill_days: float = Field(default=15, ge=0, le=400)
+
+
+class ReceiverSettings(Endpoint):
+    """`labels` go with every alert."""
+
+    least_severity: Literal["critical", "major", "minor", "warning"] = "minor"
+    labels: dict[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
+
+
+class MonitorSettings(Section):
+    """The live monitor. Days are the data's; seconds, minutes and hours are the wall clock's."""
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8737, ge=0, le=65_535)
+    token: SecretStr | None = Field(default=None, min_length=16)
+    public_url: str | None = None
+    database: SecretStr | None = None
+    model: Path | None = None
+
+    settle_seconds: float = Field(default=2, ge=0)
+    grace_minutes: float = Field(default=5, ge=0)
+    feed_timeout_minutes: float | None = Field(default=None, gt=0)
+    rescore_days: float = Field(default=3, ge=1, le=14)
+    retrain_days: float = Field(default=7, ge=0)
+    history_days: float = Field(default=42, ge=7)
+    keep_series_days: float = Field(default=120, gt=0)
+    keep_incidents_days: float | None = Field(default=None, ge=60)
+
+    page_within_hours: float = Field(default=24, gt=0)
+    clear_after_periods: int = Field(default=2, ge=1, le=1_000)
+    prometheus: tuple[PrometheusSettings, ...] = ()
+    alertmanager: tuple[ReceiverSettings, ...] = ()
+    webhook: tuple[ReceiverSettings, ...] = ()
+
+
 class Settings(Section):
     """Everything that can be configured."""
 
@@ -362,6 +428,7 @@ class Settings(Section):
     concept_vae: ConceptVaeSettings = ConceptVaeSettings()
     training: TrainingSettings = TrainingSettings()
     accept: tuple[AcceptedBaseline, ...] = ()
+    monitor: MonitorSettings = MonitorSettings()
 
     @property
     def computes(self) -> bool:
@@ -424,7 +491,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
-    keys = {"training": "checkpoints", "neighbours": "file", "read": "aliases"}
+    keys = {"training": "checkpoints", "neighbours": "file", "read": "aliases", "monitor": "model"}
     nested = ((values.get(table), key) for table, key in keys.items())
     for table, key in ((values, "elements"), (values, "maintenance"), *nested):
         if isinstance(table, dict) and isinstance(table.get(key), str):

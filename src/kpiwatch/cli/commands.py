@@ -49,14 +49,27 @@ OptionalFile = Annotated[Path | None, Parameter(metavar="FILE")]
 
 
 @app.command(sort_key=0)
-def demo(*, out: Folder = Path("kpiwatch-demo")) -> None:
+def demo(
+    *,
+    out: OptionalFolder = None,
+    live: Annotated[bool, Parameter(negative=())] = False,
+    port: int | None = None,
+) -> None:
     """Simulate a small network, find its faults and write the report.
 
     Args:
         out: The folder for the results. The simulated input goes in its subfolder `simulated`.
+            Default: kpiwatch-demo, or with --live kpiwatch-live.
+        live: Replay the network into a workspace, an hour every few seconds, and serve that.
+        port: With --live, the port to listen on. Default: 8737.
     """
+    if live:
+        from kpiwatch.cli.live import serve_demo
+
+        return serve_demo(out or Path("kpiwatch-live"), port)
     from kpiwatch import simulation
 
+    out = out or Path("kpiwatch-demo")
     network, zone, country = out / "simulated", "Europe/Oslo", "NO"
     with shown_progress() as progress:
         simulation.simulate(
@@ -70,7 +83,7 @@ def demo(*, out: Folder = Path("kpiwatch-demo")) -> None:
             country=country,
             progress=progress,
         )
-    summaries.show_demo(result, out, network / "labels.csv")
+    return summaries.show_demo(result, out, network / "labels.csv")
 
 
 @app.command(sort_key=1)
@@ -119,6 +132,29 @@ def detect(
             **options.keywords(),
         )
     summaries.show_run(result, out)
+
+
+@app.command(sort_key=1.5)
+def serve(
+    workspace: Path,
+    /,
+    *,
+    port: int | None = None,
+    host: Annotated[str | None, Parameter(metavar="ADDRESS")] = None,
+    model: OptionalFolder = None,
+) -> None:
+    """Watch a network as its data arrives: the live monitor, its API and its console.
+
+    Args:
+        workspace: A folder, which may be new. Exports go in its `inbox`, and settings in its
+            `kpiwatch.toml`.
+        port: The port to listen on. Default: 8737.
+        host: The address to listen on. Default: 127.0.0.1. Any other needs KPIWATCH_TOKEN.
+        model: Begin with a model that `fit` saved, in place of learning from the first data.
+    """
+    from kpiwatch.cli.live import serve_workspace
+
+    serve_workspace(workspace, port=port, host=host, model=model and model.absolute())
 
 
 @app.command(sort_key=2)

@@ -1,7 +1,6 @@
 """The ways in which a command can end, each with its status and at most one message."""
 
 import os
-import re
 import signal
 import sys
 import warnings
@@ -11,7 +10,7 @@ from contextlib import contextmanager
 from cyclopts import CycloptsError
 
 from kpiwatch.cli.terminal import Terminal, complain
-from kpiwatch.errors import InputError, InputWarning
+from kpiwatch.errors import InputError, InputWarning, os_error
 
 BAD_INPUT = 2
 _MOST_WARNINGS = 10
@@ -50,21 +49,10 @@ def _message(error: Exception) -> str | None:
         return f"{' '.join(str(error).split())} See `{command} --help`."
     if isinstance(error, MemoryError):
         return "Out of memory. Give fewer elements, KPIs or days at a time."
-    if refusal := _os_error(error):
+    if refusal := os_error(error):
         fix = "Check the free space and permissions of the output and temporary folders"
         source = refusal.filename or "A file could not be read or written"
         return str(InputError(source, refusal.strerror or str(refusal), fix))
-    return None
-
-
-def _os_error(error: Exception) -> OSError | None:
-    """polars turns a failed write into an error of its own, which only its text gives away."""
-    if isinstance(error, OSError):
-        return error
-    if number := re.search(r"\(os error (\d+)\)", str(error)):
-        return OSError(os.strerror(int(number[1])))
-    if "Invalid thrift: transport error" in str(error):  # it failed in a Parquet header or footer
-        return OSError("the disk may be full")
     return None
 
 

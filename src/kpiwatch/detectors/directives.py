@@ -38,12 +38,17 @@ class Directives:
     def new_baselines(self, panel: Panel) -> Mask:
         """The periods in which an accepted baseline begins, as [element, kpi, time]."""
         begins = np.zeros((panel.elements.height, len(panel.kpis), panel.grid.periods), np.bool_)
+        row_of = (
+            {name: row for row, name in enumerate(panel.element_names)} if self.accepted else {}
+        )
         for baseline in self.accepted:
+            if baseline.element is not None and baseline.element not in row_of:
+                continue
             since = instant(baseline.since, panel.grid.timezone)
             if panel.grid.start <= since < panel.grid.end:
-                rows = [baseline.element in (None, name) for name in panel.element_names]
+                rows = slice(None) if baseline.element is None else row_of[baseline.element]
                 columns = [not baseline.kpis or kpi.name in baseline.kpis for kpi in panel.kpis]
-                begins[:, :, panel.grid.periods_before(since + 1) - 1] |= np.outer(rows, columns)
+                begins[rows, :, panel.grid.periods_before(since + 1) - 1] |= columns
         return begins
 
 

@@ -39,6 +39,7 @@ class Placed:
     start: Indices
     stop: Indices
     explains_loss: bool = False  # it shows that counters were lost, and not traffic
+    is_routine: bool = False  # it is listed only until it ends, as it keeps happening
 
 
 class Describer:

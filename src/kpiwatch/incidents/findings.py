@@ -58,12 +58,19 @@ class Findings:
         for name, counts in piece.tally.to_arrays().items():
             getattr(self.tally, name)[periods] += counts
         self.timeline.add(piece.rows, periods, piece.streams)
-        self._stretches.append(piece.stretches)
-        self._artefacts.append(piece.artefacts)
+        self.take_up(piece.stretches, piece.artefacts)
 
     def lost_counters(self) -> list[CollectionFault]:
         return Artefacts.join(self._artefacts).faults(self.kpis)
 
     def stretches(self) -> Stretches:
+        return self.loose_ends()[0].notable()
+
+    def loose_ends(self) -> tuple[Stretches, Artefacts]:
+        """The stretches include those that are not notable, but that later periods may make so."""
         self._stretches = [Stretches.join(self._stretches).joined_up()]
-        return self._stretches[0].notable()
+        return self._stretches[0], Artefacts.join(self._artefacts)
+
+    def take_up(self, stretches: Stretches, artefacts: Artefacts) -> None:
+        self._stretches.append(stretches)
+        self._artefacts.append(artefacts)

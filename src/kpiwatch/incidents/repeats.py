@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from kpiwatch.incidents.describing import Placed
@@ -68,7 +68,7 @@ def fold_repeats(
         if is_routine:
             offenders.update(dict.fromkeys((each.element, each.symptom) for each in occurrences))
         if not is_routine or placed.incident.open:  # what is broken now is always shown
-            kept.append(placed)
+            kept.append(replace(placed, is_routine=is_routine))
     return kept, [_problem(records[key], grid) for key in offenders]
 
 

@@ -4,7 +4,7 @@ A stretch is a run of periods in which one element shows the same symptoms. Its 
 and maxima, so stretches cut by the end of a chunk join up again into exactly the uncut one.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -115,10 +115,31 @@ class Stretches(Rows):
         kept |= self.strength(first).max(axis=(1, 2)) >= NOTABLE_SCORE
         return self.take(np.repeat(kept, np.diff(first, append=len(self))))
 
+    def without_first(self, periods: int) -> "Stretches":
+        """Counted from so many periods later. One that is cut keeps its share of each sum."""
+        rows = self.take(self.stop > periods)
+        start = rows.start.clip(min=periods)
+        share = ((rows.stop - start) / (rows.stop - rows.start)).astype(np.float32)
+        return replace(
+            rows,
+            start=start - periods,
+            stop=rows.stop - periods,
+            hours=rows.hours * share,
+            first_off=rows.first_off - np.float32(periods),
+            sums=Sums.join([rows.sums], lambda own: own[0] * share[:, None]),
+        )
+
     def _begins(self, gap: int) -> Mask:
         begins = np.ones(len(self), np.bool_)
         begins[1:] = (np.diff(self.element) != 0) | (self.start[1:] - self.stop[:-1] > gap)
         return begins
+
+
+def no_stretches(kpis: int) -> Stretches:
+    index, by_kpi = np.zeros(0, np.intp), np.zeros((0, kpis), np.float32)
+    by_symptom, hours = np.zeros((0, len(Symptom)), np.float32), np.zeros(0, np.float32)
+    bits, sums = np.zeros(0, np.uint16), Sums(*[by_kpi] * len(fields(Sums)))
+    return Stretches(index, index, index, bits, by_symptom, by_symptom, hours, by_kpi, sums)
 
 
 def find_stretches(

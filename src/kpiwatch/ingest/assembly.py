@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from kpiwatch.ingest.kernels import Codes, Values, add_rows, place_rows, survey
 from kpiwatch.ingest.rows import Rows, Run
 from kpiwatch.ingest.shelf import Shelf, Stored
 from kpiwatch.ingest.timeline import Timeline
-from kpiwatch.panel import Status, block_size
+from kpiwatch.panel import Status, TimeGrid, block_size
 from kpiwatch.panel.arrays import Floats, Mask
 from kpiwatch.panel.parallel import map_blocks
 
@@ -58,12 +57,44 @@ class Blocks(Generic[Kept]):
             block, start = divmod(int(places[first]), self.size)
             yield slice(first, stop), self.blocks[block], slice(start, start + stop - first)
 
+    def take(self, rows: NDArray[np.intp]) -> tuple[Values, NDArray[np.uint8]]:
+        """The values and the status of these elements."""
+        like = self.blocks[0].values
+        values = np.empty((len(rows), *like.shape[1:]), like.dtype)
+        status = np.empty(values.shape[:2], np.uint8)
+        for here, block, there in self.stretches(rows):
+            values[here], status[here] = block.values[there], block.status[there]
+        return values, status
+
 
 def as_single(values: Values) -> Floats:
     """What 32 bits cannot hold is missing."""
     if values.dtype == np.float32:
         return values
     return np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan).astype(np.float32)
+
+
+def make_block(
+    counters: tuple[Values, Mask, NDArray[np.uint8]],
+    recipe: Recipe,
+    grid: TimeGrid,
+    with_terms: bool,
+    shelf: Shelf,
+    keeps_precision: bool = False,
+) -> Block:
+    """`counters` are the values, the rows that are suspect, and how each row was repeated."""
+    readings, is_suspect, repeats = counters
+    made, terms = recipe.make(readings, grid, with_terms)
+    values = as_single(made)
+    present, statistics, digest = survey(values)
+    status = present.copy()
+    if recipe.cumulative:  # a reading that cannot be trusted spoils the next rise too
+        is_suspect[:, 1:] |= is_suspect[:, :-1].copy()
+    status[is_suspect & (present > 0)] = Status.SUSPECT
+    values = np.where(np.isnan(values), np.nan, made) if keeps_precision else values
+    kept = shelf.put(values), shelf.put(status), None if terms is None else shelf.put(terms)
+    suspect_rows = np.count_nonzero(status == Status.SUSPECT)
+    return Block(*kept, statistics, digest, Tally.of(present, repeats), int(suspect_rows))
 
 
 @dataclass(frozen=True)
@@ -111,8 +142,13 @@ class Assembly:
         """Those of the first block, as they were read."""
         return self._first[0]
 
-    def run(self, recipe: Recipe, with_terms: bool, shelf: Shelf) -> Blocks[Block]:
-        make = partial(self._block, recipe, with_terms, shelf)
+    def run(
+        self, recipe: Recipe, with_terms: bool, shelf: Shelf, keeps_precision: bool = False
+    ) -> Blocks[Block]:
+        def make(block: int) -> Block:
+            counters, grid = self._counters(block) if block else self._first, self._timeline.grid
+            return make_block(counters, recipe, grid, with_terms, shelf, keeps_precision)
+
         return Blocks(list(map_blocks(make, range(self._count))), self._place, self._size)
 
     def _find_blocks(self, table: Rows, run: Run) -> tuple[Codes, Codes]:
@@ -124,19 +160,6 @@ class Assembly:
         np.minimum.at(first, block, run.starts[:-1])
         np.maximum.at(stop, block, run.starts[1:])
         return first, stop
-
-    def _block(self, recipe: Recipe, with_terms: bool, shelf: Shelf, block: int) -> Block:
-        counters, is_suspect, repeats = self._counters(block) if block else self._first
-        made, terms = recipe.make(counters, self._timeline.grid, with_terms)
-        values = as_single(made)
-        present, statistics, digest = survey(values)
-        status = present.copy()
-        if recipe.cumulative:  # a reading that cannot be trusted spoils the next rise too
-            is_suspect[:, 1:] |= is_suspect[:, :-1].copy()
-        status[is_suspect & (present > 0)] = Status.SUSPECT
-        kept = shelf.put(values), shelf.put(status), None if terms is None else shelf.put(terms)
-        suspect_rows = np.count_nonzero(status == Status.SUSPECT)
-        return Block(*kept, statistics, digest, Tally.of(present, repeats), int(suspect_rows))
 
     def _counters(self, block: int) -> tuple[Values, Mask, NDArray[np.uint8]]:
         """A suspect value counts only where there is no other, whichever came later."""

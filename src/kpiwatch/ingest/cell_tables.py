@@ -10,7 +10,7 @@ from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.headings import TOPOLOGY
 from kpiwatch.ingest.identity import Elements
 from kpiwatch.ingest.layout import naming_order, topology_columns
-from kpiwatch.ingest.sources import Sources
+from kpiwatch.ingest.sources import Data, Sources
 from kpiwatch.ingest.table import as_text
 from kpiwatch.settings import ReadSettings, Settings
 
@@ -27,16 +27,16 @@ def with_topology(
     """`found` are the tables of elements that lay among the data."""
     tables = found
     if settings.elements:
-        given = Sources(settings.read, notes).tables(settings.elements)
-        tables = {table.name: table.whole() for table in given}
+        tables = read_tables(settings.elements, settings.read, notes)
     for name in found:
         if not settings.elements:
             notes.add("taken as the table of elements (--elements)", name)
         elif name not in tables:
             notes.skip(name, "--elements names another table of elements")
-    overlay = _Overlay(elements, aliases, settings.read, notes)
-    unmatched = [name for name, table in tables.items() if not overlay.add(name, table)]
-    cause = f"none of its rows names an element of the data, such as {examples(overlay.names)}"
+    given = elements.table, elements.named_by, tables
+    described, unmatched = overlaid(*given, aliases, settings.read, notes)
+    names = examples(described["element"])
+    cause = f"none of its rows names an element of the data, such as {names}"
     if settings.elements and len(unmatched) == len(tables):
         if not tables:
             raise InputError(
@@ -45,23 +45,46 @@ def with_topology(
         raise InputError(unmatched[0], cause, "Give it a column `element` with those names")
     for name in unmatched:
         notes.skip(name, cause)
-    overlay.report()
-    described = _with_sectors(overlay.described, notes)
     for level, column in topology_columns(settings.read).items():
         if level not in described.columns:
             raise InputError(f"--{level}-column", f"no table has a column {column!r}", "Correct it")
+    return described
+
+
+def read_tables(data: Data, settings: ReadSettings, notes: Notes) -> dict[str, pl.DataFrame]:
+    return {table.name: table.whole() for table in Sources(settings, notes).tables(data)}
+
+
+def overlaid(
+    elements: pl.DataFrame,
+    named_by: Sequence[str],
+    tables: Mapping[str, pl.DataFrame],
+    aliases: Mapping[str, str],
+    settings: ReadSettings,
+    notes: Notes,
+) -> tuple[pl.DataFrame, list[str]]:
+    """Also the tables of which no row names one of the elements."""
+    overlay = _Overlay(elements, named_by, aliases, settings, notes)
+    unmatched = [name for name, table in tables.items() if not overlay.add(name, table)]
+    overlay.report()
+    described = _with_sectors(overlay.described, notes)
     first = ["element", *(level for level in TOPOLOGY if level in described.columns)]
-    return described[first + sorted(set(described.columns) - set(first))]
+    return described[first + sorted(set(described.columns) - set(first))], unmatched
 
 
 class _Overlay:
     """Where a table and the data differ, the table wins."""
 
     def __init__(
-        self, elements: Elements, aliases: Mapping[str, str], settings: ReadSettings, notes: Notes
+        self,
+        elements: pl.DataFrame,
+        named_by: Sequence[str],
+        aliases: Mapping[str, str],
+        settings: ReadSettings,
+        notes: Notes,
     ) -> None:
-        self.described, self.names = elements.table, elements.table["element"]
-        self._named_by, self._aliases = elements.named_by, aliases
+        self.described, self.names = elements, elements["element"]
+        self._named_by, self._aliases = named_by, aliases
         self._settings, self._notes = settings, notes
         self._listed: list[pl.Series] = []
         self._strangers: list[pl.Series] = []

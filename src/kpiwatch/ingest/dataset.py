@@ -45,10 +45,7 @@ class Dataset:
 
     def take(self, rows: NDArray[np.intp]) -> Panel:
         rows = np.asarray(rows, np.intp)
-        values = np.empty((len(rows), self.grid.periods, len(self.kpis)), np.float32)
-        status = np.empty(values.shape[:2], np.uint8)
-        for here, block, there in self._blocks.stretches(rows):
-            values[here], status[here] = block.values[there], block.status[there]
+        values, status = self._blocks.take(rows)
         return Panel(values, status, self.grid, self.elements[rows], self.kpis)
 
     def terms(self, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:

@@ -16,7 +16,7 @@ from kpiwatch.ingest.pm_xml.passage import Census
 from kpiwatch.ingest.pm_xml.reading import read_xml
 from kpiwatch.ingest.rows import RowReader, Rows
 from kpiwatch.ingest.shelf import Shelf
-from kpiwatch.ingest.sources import Data, Sources
+from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.table import NoKpisError, Table
 from kpiwatch.progress import Progress
 from kpiwatch.settings import Settings
@@ -31,16 +31,19 @@ class Gathered:
     census: Census = field(default_factory=Census)
 
 
-def gather(data: Data, name: str, settings: Settings, notes: Notes, progress: Progress) -> Gathered:
+def gather(
+    data: Data, settings: Settings, notes: Notes, progress: Progress, is_precise: bool
+) -> Gathered:
     try:
-        return _Gatherer(settings, notes).gather(data, name, progress)
+        return _Gatherer(settings, notes, is_precise).gather(data, name_of(data), progress)
     finally:
         archives.close_archives()
 
 
 class _Gatherer:
-    def __init__(self, settings: Settings, notes: Notes) -> None:
+    def __init__(self, settings: Settings, notes: Notes, is_precise: bool) -> None:
         self._settings, self._notes, self._found = settings, notes, Gathered()
+        self._is_precise = is_precise
         self._wanted, self._shelf = Wanted.by(settings), Shelf()
         self._families: dict[tuple[str | None, ...], Descriptions] = {}
         self._names: set[str] = set()  # of all columns, and of long tables' KPIs
@@ -122,7 +125,7 @@ class _Gatherer:
         if key not in self._families:
             self._families[key] = Descriptions(table.name, described_by, columns.objects)
         rows = Rows(table.name, columns, self._families[key])
-        is_precise = self._settings.computes or len(columns.values) > limits.COUNTERS_UNCHOSEN
+        is_precise = self._is_precise or len(columns.values) > limits.COUNTERS_UNCHOSEN
         RowReader(table, rows, self._shelf, options, is_precise).read(notes)
         if not rows.count:
             raise NoKpisError(table.name, "it has no rows", "Export it again")

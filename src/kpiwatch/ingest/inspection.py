@@ -85,7 +85,7 @@ def _layouts(tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def config(dataset: "Dataset") -> str:
     settings = dataset.settings
-    values = settings.model_dump(exclude_unset=True, exclude_none=True)
+    values = settings.model_dump(exclude_unset=True, exclude_none=True, exclude={"monitor"})
     read = dataset.account.settled | values.get("read", {})
     if dataset.recipe.cumulative:
         read.setdefault("cumulative", dataset.recipe.cumulative)

@@ -20,7 +20,7 @@ from kpiwatch.ingest.families import Classes
 from kpiwatch.ingest.gathering import Gathered, gather
 from kpiwatch.ingest.identity import identify
 from kpiwatch.ingest.resampling import resampled, rule_of
-from kpiwatch.ingest.roles import describe_kpis
+from kpiwatch.ingest.roles import ColumnSummary, describe_kpis
 from kpiwatch.ingest.roll_up import rolled_up
 from kpiwatch.ingest.rows import Rows
 from kpiwatch.ingest.shelf import Shelf
@@ -46,17 +46,13 @@ def read(
     """
     name, notes, options = name_of(data), Notes(), settings.read
     aliases = read_aliases(settings)
-    found = gather(data, name, settings, notes, progress)
-    classes = Classes(found.kpi_tables, found.census.values)
-    tables = classes.choose(name, options, notes)
-    if not tables:  # XML, of which the options select nothing
-        _recipe(found, tables, classes, name, settings, (), notes)
-        raise InputError(name, "none of its values could be read", "Check the files")
+    found = gather(data, settings, notes, progress, settings.computes)
+    classes, tables = chosen_tables(found, name, settings, notes)
     tables, timeline = lay_out(tables, name, settings, notes, expected_step)
     elements = identify(classes.families(tables), aliases, options, notes)
     described = with_topology(elements, found.elements_tables, aliases, settings, notes)
     recipe = _recipe(found, tables, classes, name, settings, expected_kpis, notes)
-    _check_size(name, tables, described.height, timeline.grid.periods, recipe)
+    check_size(name, tables, described.height, timeline.grid.periods, recipe)
 
     positions = columns.positions(tables, recipe.counters)
     assembly = Assembly(tables, timeline, elements, positions, recipe, options.duplicates)
@@ -70,7 +66,7 @@ def read(
         notes.add(f"Took the rise in each period of {examples(recipe.cumulative)} (--cumulative)")
     room = limits.XML_MEMORY_BYTES if tables[-1].layout.is_xml else None
     blocks = assembly.run(recipe, bool(options.resample or options.roll_up_to), Shelf(room))
-    _judge(blocks, described["element"], tables, timeline, recipe, name, settings, notes)
+    judge_rows(blocks, described["element"], tables, timeline, recipe, name, settings, notes)
 
     summaries = columns.summarise(recipe.kpis, columns.in_percent(tables), blocks.blocks)
     kpis = describe_kpis(summaries, recipe.described, timeline.grid.step_seconds)
@@ -78,11 +74,30 @@ def read(
     dataset = Dataset(
         name, timeline.grid, described, kpis, account, recipe, settings, aliases, blocks
     )
+    return coarsened(dataset, summaries, expected_kpis)
+
+
+def chosen_tables(
+    found: Gathered, name: str, settings: Settings, notes: Notes
+) -> tuple[Classes, list[Rows]]:
+    classes = Classes(found.kpi_tables, found.census.values)
+    tables = classes.choose(name, settings.read, notes)
+    if not tables:  # XML, of which the options select nothing
+        _recipe(found, tables, classes, name, settings, (), notes)
+        raise InputError(name, "none of its values could be read", "Check the files")
+    return classes, tables
+
+
+def coarsened(
+    dataset: Dataset, summaries: Sequence[ColumnSummary], expected: Sequence[Kpi]
+) -> Dataset:
+    """Resampled and rolled up, where its settings ask for that."""
+    options, described = dataset.settings.read, dataset.recipe.described
     if not options.resample and not options.roll_up_to:
         return dataset
-    rules = {kpi.name: rule_of(kpi, summary) for kpi, summary in zip(kpis, summaries, strict=True)}
-    rules |= {name: given.roll_up for name, given in recipe.described.items() if given.roll_up}
-    rules |= {kpi.name: kpi.roll_up for kpi in expected_kpis if kpi.roll_up}
+    rules = {kpi.name: rule_of(kpi, own) for kpi, own in zip(dataset.kpis, summaries, strict=True)}
+    rules |= {name: given.roll_up for name, given in described.items() if given.roll_up}
+    rules |= {kpi.name: kpi.roll_up for kpi in expected if kpi.roll_up}
     dataset = resampled(dataset, options.resample, rules) if options.resample else dataset
     return rolled_up(dataset, options.roll_up_to, rules) if options.roll_up_to else dataset
 
@@ -103,7 +118,7 @@ def _recipe(
     return write_recipe(counters, name, with_choice(seen, settings, notes), may_lack, notes)
 
 
-def _check_size(name: str, tables: list[Rows], elements: int, periods: int, recipe: Recipe) -> None:
+def check_size(name: str, tables: list[Rows], elements: int, periods: int, recipe: Recipe) -> None:
     kpis = max(len(recipe.counters), len(recipe.kpis))
     check_width(name, kpis)
     shape = f"{counted(elements, 'element')} x {periods:,} periods x {counted(kpis, 'KPI')}"
@@ -122,7 +137,7 @@ def _check_size(name: str, tables: list[Rows], elements: int, periods: int, reci
         )
 
 
-def _judge(
+def judge_rows(
     blocks: Blocks[Block],
     names: pl.Series,
     tables: list[Rows],

@@ -14,6 +14,10 @@ from kpiwatch.errors import InputError
 from kpiwatch.ingest import limits
 
 
+class NoRoomError(InputError):
+    """The machine is at fault, and not the input."""
+
+
 class Shelf:
     """The file has no name, so it vanishes with the shelf even if the process is killed.
 
@@ -38,7 +42,7 @@ class Shelf:
                 self._file.write(np.ascontiguousarray(array).data)
                 self._file.flush()
             except OSError as error:
-                raise InputError(
+                raise NoRoomError(
                     tempfile.gettempdir(),
                     f"the data does not fit in the temporary folder ({error.strerror})",
                     "Set TMPDIR to a folder with room for 10 to 20 bytes per value",

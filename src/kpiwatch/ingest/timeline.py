@@ -14,6 +14,7 @@ from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.kernels import Codes
 from kpiwatch.ingest.rows import Rows
 from kpiwatch.ingest.spacing import Seconds, best_phase, find_step, parse_period, period_text
+from kpiwatch.ingest.strays import Feed
 from kpiwatch.panel import DAY, HOUR, TimeGrid, instant
 from kpiwatch.settings import Settings
 
@@ -31,12 +32,22 @@ class Timeline:
     zone_is_assumed: bool
 
 
+class LoneTimeError(InputError):
+    """The input shows no period, though it might together with more."""
+
+
 def lay_out(
-    tables: list[Rows], source: str, settings: Settings, notes: Notes, expected_step: int | None
+    tables: list[Rows],
+    source: str,
+    settings: Settings,
+    notes: Notes,
+    expected_step: int | None,
+    feed: Feed | None = None,
 ) -> tuple[list[Rows], Timeline]:
     """The tables that still have rows once unwanted times are left out, and their timeline."""
     times = _resolve(tables, source, settings, notes)
     times = _within_bounds(times, source, settings, notes)
+    times = _without_strays(times, feed, source, notes) if feed else times
     times = _without_daily_rows(times, notes)
     is_stated = settings.read.period or any(table.layout.period for table in tables)
     if expected_step and not is_stated and _leaves_open(times, expected_step):
@@ -44,6 +55,8 @@ def lay_out(
         notes.add(f"The period is taken to be {period_text(step)}, as in the model (--period)")
     else:
         times, step = _one_period(times, tables, source, settings, notes)
+    if feed:
+        _check_continues(times, tables, step, expected_step, source, settings)
     _check_no_daily_stretch(times, step, source, settings)
     _check_clock_changes(times, step, source, settings)
     grid, first, second = _snap(times, tables, step, source, settings, notes)
@@ -122,6 +135,35 @@ def _within_bounds(
     return kept
 
 
+def _without_strays(times: pl.DataFrame, feed: Feed, source: str, notes: Notes) -> pl.DataFrame:
+    is_stray = feed.strays(times["earlier"].to_numpy(), times["rows"].to_numpy())
+    if (strays := times.filter(is_stray)).height:
+        cause = f"{_rows(strays)} dated far from all other data, such as {_written(strays)}"
+        if is_stray.all():
+            raise InputError(source, f"it has only {cause}", "Correct the dates")
+        notes.warn(f"Set aside {cause}")
+    return times.filter(~is_stray)
+
+
+def _check_continues(
+    times: pl.DataFrame,
+    tables: list[Rows],
+    step: int,
+    expected: int | None,
+    source: str,
+    settings: Settings,
+) -> None:
+    """A feed's first period binds all later files, and two times may have a gap between them."""
+    is_stated = settings.read.period or any(table.layout.period for table in tables)
+    has_clock = times["has_clock"].any()
+    if not expected and not is_stated and has_clock and times["earlier"].n_unique() < 3:
+        raise LoneTimeError(source, "it has fewer than three times", "State the period")
+    own = step if has_clock else DAY
+    if own != (expected or step):
+        cause = f"has periods of {period_text(own)}, and not of {period_text(expected or step)}"
+        raise InputError(source, cause, "Give each length of period a workspace of its own")
+
+
 def _without_daily_rows(times: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """A bare date is midnight, unless its table also spells out that midnight."""
     if times["has_clock"].all() or not times["has_clock"].any():
@@ -186,7 +228,7 @@ def _one_period(
             notes.add(f"The period is {period_text(own)}, as the files state (--period)")
             return times, own
     if guess is None:
-        raise InputError(
+        raise LoneTimeError(
             source,
             f"all rows have the same time, {_written(times)}",
             "Give an export of several days, or say how long this period is with --period",

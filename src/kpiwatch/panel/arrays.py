@@ -38,6 +38,16 @@ class Rows:
             )
         return cls(**parts)
 
+    def with_rows(self, index: Any, other: Self) -> Self:
+        """A copy, in which these rows are the other's."""
+
+        def overlaid(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+            own = arrays[0].copy()
+            own[index] = arrays[1]
+            return own
+
+        return self.join([self, other], overlaid)
+
     def to_arrays(self, prefix: str = "") -> dict[str, NDArray[Any]]:
         """Every array, under its dotted path."""
         arrays = {}

@@ -86,6 +86,13 @@ class TimeGrid:
             start = instant(self.local_time(self.start) - lead, self.timezone)
         return replace(self, start=start, periods=periods + self.periods)
 
+    def spanning(self, start: int, end: int) -> "TimeGrid":
+        """The whole periods between two instants, on this grid continued either way."""
+        before = self.begun_earlier((self.start - start) // self.step_seconds + 2)
+        wide = replace(before, periods=max(end - start, 0) // self.step_seconds + 5)
+        first = wide.periods_before(start)
+        return wide.between(first, max(first, wide.periods_before(end + 1) - 1))
+
 
 def instant(moment: datetime | date, timezone: str) -> int:
     """Seconds since 1970. A date, or a time without an offset, is read in the given zone."""

@@ -24,6 +24,15 @@ from kpiwatch.panel.statistics import has_values, or_else
 
 
 @dataclass(frozen=True, eq=False)
+class Carried(Rows):
+    """The part of `Knowledge` that judging changes."""
+
+    state: Rows
+    habit_state: HabitState
+    momentum: Momentum
+
+
+@dataclass(frozen=True, eq=False)
 class Knowledge(Rows):
     """All that is known of some elements: what was learned, and the state carried since."""
 
@@ -33,6 +42,13 @@ class Knowledge(Rows):
     state: Rows
     habit_state: HabitState
     momentum: Momentum
+
+    @property
+    def carried(self) -> Carried:
+        return Carried(self.state, self.habit_state, self.momentum)
+
+    def carrying(self, carried: Carried) -> "Knowledge":
+        return replace(self, **vars(carried))
 
 
 @dataclass(frozen=True)

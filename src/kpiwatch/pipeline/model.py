@@ -1,7 +1,7 @@
 """A fitted model, and its folder of JSON and safetensors files."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
@@ -18,7 +18,9 @@ from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.incidents.repeats import Occurrence
 from kpiwatch.incidents.sensitivity import FleetNoise
+from kpiwatch.ingest.spacing import period_text
 from kpiwatch.panel import Kpi, TimeGrid
+from kpiwatch.panel.arrays import Indices
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.settings import Derivation, SeasonalSettings, Settings, TwoStageSettings
 
@@ -82,8 +84,19 @@ class Model:
 
     def knowledge_of(self, elements: Sequence[str]) -> Knowledge:
         block, row = np.array([self._place[element] for element in elements]).T
-        parts = [self.blocks[each].take(row[block == each]) for each in np.unique(block)]
-        return Knowledge.join(parts).take(np.argsort(np.argsort(block, kind="stable")))
+        parts = [self.blocks[each].take(_as_view(row[block == each])) for each in np.unique(block)]
+        joined = Knowledge.join(parts) if len(parts) > 1 else parts[0]
+        return joined.take(_as_view(np.argsort(np.argsort(block, kind="stable"))))
+
+    def rows_of(self, elements: Iterable[str]) -> Indices:
+        """Each one's row in its block."""
+        return np.array([self._place[element][1] for element in elements], np.intp)
+
+    def in_one_block(self) -> "Model":
+        """In order of name, as data is, so that a block of data needs a mere slice of it."""
+        names, companions = sorted(self.elements), (each.in_one_block() for each in self.companions)
+        joined = replace(self, blocks=(self.knowledge_of(names),), companions=tuple(companions))
+        return joined.stating(blocks=(tuple(names),))
 
     def renamed(self, aliases: Mapping[str, str]) -> "Model":
         """What was learned under a former name serves the present one, unless that has its own."""
@@ -101,6 +114,24 @@ class Model:
 
     def stating(self, **fields: Any) -> "Model":
         return replace(self, manifest=self.manifest.model_copy(update=fields))
+
+    def completing(self, given: Settings) -> Settings:
+        """What it was fitted with holds unless it is set anew."""
+        manifest = self.manifest
+        saved = {
+            "timezone": manifest.history.timezone,
+            "country": manifest.country,
+            "seasonal": manifest.seasonal,
+        }
+        unset: dict[str, Any] = {
+            name: saved[name] for name in saved.keys() - given.model_fields_set
+        }
+        read = manifest.derivation.model_dump(exclude={"kpis"}, exclude_none=True)
+        if any(kpi.roll_up for kpi in manifest.kpis):
+            read["resample"] = period_text(manifest.history.step_seconds)
+        unset["read"] = given.read.over(read)
+        unset["kpis"] = manifest.derivation.kpis | given.kpis
+        return given.model_copy(update=unset)
 
     def save(self, folder: str | Path) -> None:
         with replace_folder(Path(folder), model_files(Path(folder))) as staging:
@@ -121,6 +152,10 @@ class Model:
     def _place(self) -> dict[str, tuple[int, int]]:
         blocks = enumerate(self.manifest.blocks)
         return {name: (block, row) for block, names in blocks for row, name in enumerate(names)}
+
+
+def _as_view(rows: Indices) -> Indices | slice:
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 def model_files(folder: Path) -> list[str]:

@@ -51,6 +51,9 @@ class Outcome:
         return np.pad(curves, [(0, 0)] * 3 + [(skipped, 0)], constant_values=np.nan)
 
 
+Witness = Callable[[Indices, Outcome], None]  # called from several threads, and anew in a replay
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """Periods before `learn_until` are learned from, and those from `judge_from` on are judged.

@@ -9,24 +9,16 @@ import polars as pl
 
 from kpiwatch.detectors.context import Discarded
 from kpiwatch.incidents.chronic import find_chronic
-from kpiwatch.incidents.collection import CollectionFault
-from kpiwatch.incidents.describing import Placed
-from kpiwatch.incidents.findings import Findings
-from kpiwatch.incidents.fusion import Opinion, fuse
-from kpiwatch.incidents.listing import list_incidents
 from kpiwatch.incidents.records import ChronicProblem, Problem
-from kpiwatch.incidents.repeats import WITHIN_SECONDS, Occurrence, fold_repeats, occurrences_in
-from kpiwatch.incidents.sensitivity import FleetNoise, measure_noise
-from kpiwatch.incidents.signs import DECIDING_SCORE
-from kpiwatch.incidents.symptoms import Symptom
+from kpiwatch.incidents.sensitivity import measure_noise
 from kpiwatch.incidents.topology import Topology
-from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.pipeline.attribution import clouds, with_attributions
 from kpiwatch.pipeline.charts import draw_charts
 from kpiwatch.pipeline.company import explainer_of, with_contexts
 from kpiwatch.pipeline.ensemble import noting_refusal
 from kpiwatch.pipeline.model import Manifest, Model
-from kpiwatch.pipeline.plan import Plan
+from kpiwatch.pipeline.opinions import Lessons, Seen, lessons_of, one_list
+from kpiwatch.pipeline.plan import Plan, Witness
 from kpiwatch.pipeline.prequential import prequential
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.survey import Survey, survey
@@ -37,24 +29,29 @@ from kpiwatch.progress import Progress
 
 
 def run_fit(plans: Sequence[Plan], progress: Progress) -> Model:
-    surveys, choice = _surveys(plans, progress)
+    return model_of(*survey_each(plans, progress))
+
+
+def model_of(surveys: Sequence[Survey], choice: tuple[str, ...]) -> Model:
     first, *others = map(_fitted, surveys)
     names = tuple(each.manifest.detector for each in others)
     return replace(first, companions=tuple(others)).stating(companions=names, choice=choice)
 
 
-def _surveys(plans: Sequence[Plan], progress: Progress) -> tuple[list[Survey], tuple[str, ...]]:
-    """Also the notes on which detectors ran."""
-    surveys, notes = [], list(plans[0].choice)
+def survey_each(
+    plans: Sequence[Plan], progress: Progress, witness: Witness | None = None
+) -> tuple[list[Survey], tuple[str, ...]]:
+    """Also the notes on which detectors ran. `witness` sees the first one's blocks."""
+    surveys, notes = list[Survey](), list(plans[0].choice)
     for plan in plans:
         with noting_refusal(plan.detector, notes if plan.is_optional else None):
-            surveys.append(survey(plan, progress))
+            surveys.append(survey(plan, progress, None if surveys else witness))
     return surveys, tuple(notes)
 
 
 def _fitted(surveyed: Survey) -> Model:
     plan = surveyed.plan
-    noise, occurrences = _lessons(plan, surveyed.findings)
+    noise, occurrences = lessons_of(plan, surveyed.findings)
     names = surveyed.findings.topology.names
     manifest = Manifest(
         detector=plan.detector,
@@ -73,15 +70,12 @@ def _fitted(surveyed: Survey) -> Model:
 
 def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progress) -> Result:
     """The first detector's are the timeline, the chronic list and the account of the unjudged."""
-    surveys, choice = _surveys(plans, progress)
+    surveys, choice = survey_each(plans, progress)
     plans, leading = [each.plan for each in surveys], surveys[0]
     plan, findings = leading.plan, leading.findings
     progress("Grouping", 0, 1)
-    opinions, pasts = zip(*map(_opinion, surveys), strict=True)
-    (incidents, left_out), offenders = fuse(opinions), list[ChronicProblem]()
-    # A region that keeps failing stays listed.
-    if all(each.judge.detector.needs.level == "element" for each in plans):
-        incidents, offenders = fold_repeats(incidents, pasts[0], findings.topology.names, plan.grid)
+    seen = [Seen(each.plan, each.findings, *_fleet_lessons(each)) for each in surveys]
+    incidents, offenders, left_out = one_list(seen)
     for other in surveys[1:]:
         np.fmax(findings.score, other.findings.score, out=findings.score)
     for each in plans:
@@ -93,9 +87,9 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     own_notes = (note for each in plans for note in each.notes)
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
-        chronic=_chronic_list(leading, offenders),
+        chronic=chronic_list(leading, offenders),
         not_judged=tuple(
-            not_judged(leading, discarded if explainer_of(plan) else Discarded((), ()))
+            not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)
         ),
         notes=(*choice, *notes, *own_notes, *training_notes(plans), *left_out),
         grid=plan.grid,
@@ -115,44 +109,16 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     )
 
 
-def _opinion(surveyed: Survey) -> tuple[Opinion, Sequence[Occurrence]]:
-    """Also what had recurred before the judged periods."""
+def _fleet_lessons(surveyed: Survey) -> Lessons:
     plan, findings = surveyed.plan, surveyed.findings
-    past: Sequence[Occurrence] = ()
     if plan.model is not None:
-        noise, past = plan.model.manifest.noise, plan.model.manifest.occurrences
-    elif surveyed.history is None or surveyed.history is findings:
-        noise = measure_noise(findings)
-    else:
-        noise, past = _lessons(plan, surveyed.history)
-    listed = _incidents(plan, findings, noise, plan.new_units)
-    kpis, knows_demand = {kpi.name for kpi in plan.kpis}, plan.judge.detector.needs.knows_demand
-    return Opinion(plan.detector, listed, findings.score, kpis, knows_demand), past
+        return plan.model.manifest.noise, plan.model.manifest.occurrences
+    if surveyed.history is None or surveyed.history is findings:
+        return measure_noise(findings), ()
+    return lessons_of(plan, surveyed.history)
 
 
-def _lessons(plan: Plan, history: Findings) -> tuple[FleetNoise, list[Occurrence]]:
-    """What the history teaches about the whole fleet: its noise, and what has lately recurred."""
-    noise, names, grid = measure_noise(history), history.topology.names, history.grid
-    return noise, [
-        occurrence
-        for placed in _incidents(plan, history, noise)
-        for occurrence in occurrences_in(placed, names, grid)
-        if occurrence.start >= grid.end - WITHIN_SECONDS
-    ]
-
-
-def _incidents(
-    plan: Plan, findings: Findings, noise: FleetNoise, new_units: Sequence[CollectionFault] = ()
-) -> list[Placed]:
-    thresholds = noise.thresholds(plan.settings.false_incidents_per_day)
-    if plan.judge.detector.needs.decides:
-        thresholds[:, np.arange(len(Symptom)) != Symptom.SILENT] = DECIDING_SCORE
-    calendar = local_calendar(findings.grid, plan.settings.country)
-    knows_demand = plan.judge.detector.needs.knows_demand
-    return list_incidents(findings, thresholds, calendar, plan.windows, new_units, knows_demand)
-
-
-def _chronic_list(surveyed: Survey, offenders: list[ChronicProblem]) -> tuple[ChronicProblem, ...]:
+def chronic_list(surveyed: Survey, offenders: list[ChronicProblem]) -> tuple[ChronicProblem, ...]:
     """One entry per element: its worst problem."""
     plan, account = surveyed.plan, surveyed.account
     topology = Topology(plan.source.elements[account.row])

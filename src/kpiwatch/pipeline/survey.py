@@ -15,7 +15,7 @@ from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.company import accompanied
 from kpiwatch.pipeline.judge import Knowledge
-from kpiwatch.pipeline.plan import Plan
+from kpiwatch.pipeline.plan import Plan, Witness
 from kpiwatch.pipeline.training import trained
 from kpiwatch.progress import Progress
 
@@ -40,16 +40,16 @@ class Survey:
     knowledge: list[Knowledge]  # by block, if the plan keeps a model
 
 
-def survey(plan: Plan, progress: Progress) -> Survey:
+def survey(plan: Plan, progress: Progress, witness: Witness | None = None) -> Survey:
     """A KPI that changed its unit is converted, and the data replayed."""
-    first = _survey(plan, progress)
+    first = _survey(plan, progress, witness)
     if new_units := find_new_units(first.findings.tally, plan.kpis, plan.grid):
         del first
-        return _survey(replace(plan, new_units=tuple(new_units)), progress)
+        return _survey(replace(plan, new_units=tuple(new_units)), progress, witness)
     return first
 
 
-def _survey(plan: Plan, progress: Progress) -> Survey:
+def _survey(plan: Plan, progress: Progress, witness: Witness | None) -> Survey:
     plan = accompanied(trained(plan, progress), progress)
     topology = Topology(plan.source.elements)
     findings = Findings(topology, plan.grid, plan.kpis)
@@ -59,6 +59,8 @@ def _survey(plan: Plan, progress: Progress) -> Survey:
 
     def study(rows: Indices) -> tuple[Piece, Piece | None, Account, Knowledge]:
         outcome = plan.run(rows)
+        if witness:
+            witness(rows, outcome)
         judged, past = outcome.judged, outcome.history
         calendar = local_calendar(plan.source.grid, plan.settings.country)
         awake = np.ones(outcome.panel.status.shape, np.bool_)

@@ -17,10 +17,11 @@ _NOT_CHOSEN = {
     "neighbours": "this detector judges only load, and only the KPIs named under [neighbours]",
     "two-stage": "this detector judges one measure of traffic, or the KPIs named under [two_stage]",
 }
+_NOTHING = Discarded((), ())
 _GONE = "it is in the model, but not in the data"
 
 
-def not_judged(survey: Survey, discarded: Discarded) -> Iterator[NotJudged]:
+def not_judged(survey: Survey, discarded: Discarded = _NOTHING) -> Iterator[NotJudged]:
     plan, names = survey.plan, survey.findings.topology.names
     in_data = {kpi.name for kpi in plan.data.kpis}
     in_plan = {kpi.name for kpi in plan.kpis}

@@ -1,0 +1,1 @@
+"""Tells other systems of incidents: once, and also if they were down at the time."""

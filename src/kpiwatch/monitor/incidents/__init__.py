@@ -1,0 +1,1 @@
+"""The life of an incident, from the period in which it is first listed."""

@@ -1,0 +1,137 @@
+"""Stored incidents as users see them: the record of incidents.json, and what has become of it."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from sqlalchemy import ColumnElement, Connection, Row, case, func, or_, select
+
+from kpiwatch.errors import InputError, examples
+from kpiwatch.incidents.records import Kind, Severity
+from kpiwatch.monitor.store.schema import events, incidents, spans
+from kpiwatch.panel import instant
+from kpiwatch.settings import Section
+
+
+def _with_its_plus(text: object) -> object:
+    """In a URL, the sign of an offset has become a space."""
+    return re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", text) if isinstance(text, str) else text
+
+
+def _in_our_time(moment: datetime) -> datetime:
+    if not 1970 < moment.year < 2200:
+        raise ValueError("the year is not from 1971 to 2199")
+    return moment
+
+
+Moment = Annotated[datetime, BeforeValidator(_with_its_plus), AfterValidator(_in_our_time)]
+State = Literal["open", "acknowledged", "cleared", "merged", "withdrawn"]
+_column = incidents.c
+STATE = case(
+    (_column.standing != "listed", _column.standing),
+    (~_column.is_open, "cleared"),
+    (_column.acknowledged_at.is_not(None), "acknowledged"),
+    else_="open",
+)
+# As `importance` ranks those of one run.
+_IMPORTANCE = (
+    _column.kind == Kind.DEMAND,
+    _column.maintenance,
+    _column.severity == Severity.WARNING,
+    _column.service_hours.desc(),
+    _column.element_count.desc(),
+    _column.score.desc(),
+)
+_ORDERS = {"importance": _IMPORTANCE, "newest": (_column.start.desc(),), "oldest": (_column.start,)}
+
+
+class NotFoundError(InputError):
+    """There is nothing of that name or number."""
+
+
+class Filter(Section):
+    """All conditions must hold, and of a repeated one any. Times without an offset are local."""
+
+    state: tuple[State, ...] = Field(default=(), description="Default: the first three.")
+    open: bool | None = None
+    kind: tuple[Kind, ...] = ()
+    severity: tuple[Severity, ...] = ()
+    maintenance: bool | None = None
+    element: str | None = None
+    site: str | None = None
+    area: str | None = None
+    since: Moment | None = Field(default=None, description="Those that end after this time.")
+    until: Moment | None = Field(default=None, description="Those that start before this time.")
+    search: str | None = Field(default=None, max_length=200, description="Words, in any case.")
+    sort: Literal["importance", "newest", "oldest"] = "importance"
+    limit: int = Field(default=500, ge=0, le=10_000)
+    offset: int = Field(default=0, ge=0, le=1_000_000_000)
+
+    def conditions(self, zone: str) -> list[ColumnElement[bool]]:
+        wanted = [STATE.in_(self.state) if self.state else _column.standing == "listed"]
+        wanted += [_column[n].in_(own) for n in ("kind", "severity") if (own := getattr(self, n))]
+        for column, flag in ((_column.is_open, self.open), (_column.maintenance, self.maintenance)):
+            wanted += [] if flag is None else [column == flag]
+        places = (
+            spans.c[n] == own for n in ("element", "site", "area") if (own := getattr(self, n))
+        )
+        wanted += [_column.id.in_(select(spans.c.incident).where(place)) for place in places]
+        wanted += [_column.end > instant(self.since, zone)] if self.since else []
+        wanted += [_column.start < instant(self.until, zone)] if self.until else []
+        for word in (self.search or "").split():
+            named = select(spans.c.incident).where(spans.c.element == word)
+            has_it = _column.words.contains(word.casefold(), autoescape=True)
+            wanted.append(or_(has_it, _column.id.in_(named)))
+        return wanted
+
+
+def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[str, Any]], int]:
+    """Also how many there are on all pages."""
+    conditions, order = wanted.conditions(zone), (*_ORDERS[wanted.sort], _column.id)
+    # Sorting the ids alone spares the database from sorting whole records.
+    ids = select(_column.id).where(*conditions).order_by(*order)
+    is_on_page = _column.id.in_(ids.limit(wanted.limit).offset(wanted.offset))
+    rows = connection.execute(
+        select(incidents, STATE.label("state")).where(is_on_page).order_by(*order)
+    )
+    total = connection.scalar(select(func.count()).select_from(incidents).where(*conditions))
+    return [shown(row, zone) for row in rows], total or 0
+
+
+def stored(connection: Connection, incident: str) -> Row[Any]:
+    query = select(incidents, STATE.label("state")).where(_column.id == incident)
+    if (row := connection.execute(query).first()) is None:
+        raise NotFoundError(examples([incident]), "there is no such incident", "Check the id")
+    return row
+
+
+def detail(connection: Connection, incident: str, zone: str) -> dict[str, Any]:
+    """With its history, and that of the incidents that were merged into it."""
+    row = stored(connection, incident)
+    merged = connection.scalars(select(_column.id).where(_column.merged_into == incident)).all()
+    query = select(events).where(events.c.incident.in_([incident, *merged])).order_by(events.c.id)
+    history = [
+        {"time": local(e.made_at, zone), "kind": e.kind, "author": e.author, "text": e.text}
+        for e in connection.execute(query)
+    ]
+    return shown(row, zone) | {"merged": list(merged), "history": history}
+
+
+def shown(row: Row[Any], zone: str) -> dict[str, Any]:
+    return row.record | {
+        "state": row.state,
+        "found_at": local(row.found_at, zone),
+        "acknowledged_at": local(row.acknowledged_at, zone),
+        "feedback": row.feedback,
+        "baseline_since": local(row.accepted_since, zone),
+        "alert": row.alert,
+        "merged_into": row.merged_into,
+    }
+
+
+def local(seconds: float | None, zone: str) -> str | None:
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(int(seconds), ZoneInfo(zone)).isoformat()

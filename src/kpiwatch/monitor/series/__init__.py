@@ -1,0 +1,1 @@
+"""What was measured and what was expected, in Parquet files that are never changed."""

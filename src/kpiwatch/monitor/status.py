@@ -1,0 +1,108 @@
+"""How the monitor itself is doing."""
+
+from importlib.metadata import version
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from kpiwatch.incidents.records import Problem
+from kpiwatch.monitor.incidents import feed
+from kpiwatch.monitor.incidents.queries import local
+from kpiwatch.monitor.models.schedule import drift
+from kpiwatch.monitor.monitor import Monitor
+from kpiwatch.monitor.store import facts
+from kpiwatch.monitor.store.schema import deliveries, incidents, outbox
+from kpiwatch.pipeline.result import NotJudged
+from kpiwatch.report.plain import plain
+
+_NEW = "it is newer than the model, and will be in the next one that has two days of it"
+
+
+def status(monitor: Monitor, connection: Connection) -> dict[str, Any]:
+    workspace, scoring, position = monitor.workspace, monitor.scoring, facts.position(connection)
+    zone, kept, watch, grid = workspace.settings.timezone, scoring.kept, scoring.watch, monitor.grid
+    step = grid.step_seconds if grid else monitor.measurements.step
+    counts = select(incidents.c.severity, func.count()).where(incidents.c.is_open)
+    latest = select(deliveries.c.source, func.max(deliveries.c.made_at)).where(
+        deliveries.c.is_accepted
+    )
+    arrived = dict(connection.execute(latest.group_by(deliveries.c.source)).tuples().all())
+    watermark, wish = position.watermark, facts.wish(connection)
+    return {
+        "version": version("kpiwatch"),
+        "timezone": zone,
+        "now": local(workspace.now(), zone),
+        "waiting_for": monitor.succession.waits_for,
+        "judged_until": local(watermark, zone),
+        "is_backfill": bool(
+            watermark and step and not feed.is_current(workspace, watermark, step, workspace.now())
+        ),
+        "step_seconds": step,
+        "last_step_seconds": scoring.last_step_seconds,
+        "elements": monitor.measurements.fleet.size,
+        "open_incidents": dict(
+            connection.execute(counts.group_by(incidents.c.severity)).tuples().all()
+        ),
+        "false_incidents_per_day": scoring.orders.sensitivity(connection),
+        "last_arrival": local(max(arrived.values(), default=None), zone),
+        "sources": {name: local(time, zone) for name, time in arrived.items()},
+        "files_in_inbox": monitor.intake.inbox.files,
+        "model": kept
+        and {
+            "id": kept.number,
+            "detectors": [each.manifest.detector for each in kept.model.members],
+            "learned_until": local(kept.model.manifest.history.end, zone),
+            "notes": kept.model.manifest.choice,
+            "drift": watch and drift(watch.findings[0]),
+            "next": wish and wish.reason,
+        },
+        "receivers": _receivers(monitor, connection),
+        "problems": problems(monitor),
+    }
+
+
+def problems(monitor: Monitor) -> dict[str, str]:
+    found = {duty.name: duty.problem for duty in monitor.duties}
+    found["elements"] = monitor.measurements.fleet.problem
+    found["maintenance"] = monitor.scoring.orders.problem
+    return {name: problem for name, problem in found.items() if problem}
+
+
+def chronic(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]:
+    """One entry for each element. All but the repeat offenders are of the model's history."""
+    kept, offenders = monitor.scoring.kept, facts.fact(connection, "offenders") or []
+    offenders.sort(key=lambda each: -each["downtime_minutes"])
+    worst: dict[str, dict[str, Any]] = {}
+    every = offenders + plain(kept.notes.chronic if kept else ())
+    for problem in sorted(every, key=lambda each: list(Problem).index(each["problem"])):
+        worst.setdefault(problem["element"], problem)
+    return list(worst.values())
+
+
+def not_judged(monitor: Monitor) -> list[NotJudged]:
+    kept, watch, ledger = monitor.scoring.kept, monitor.scoring.watch, monitor.measurements.ledger
+    if kept is None or watch is None or ledger is None:
+        return []
+    names, learned_until = watch.findings[0].topology.names, watch.learned_until
+    return [
+        *(
+            NotJudged(None, name, _NEW)
+            for name, seen in ledger.counters.items()
+            if seen >= learned_until and name not in {k.name for k in watch.kpis}
+        ),
+        *(NotJudged(name, None, _NEW) for name in names if not watch.model.knows(name)),
+        *kept.notes.not_judged,
+    ]
+
+
+def _receivers(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]:
+    def described(name: str, address: str) -> dict[str, Any]:
+        is_own = outbox.c.receiver == name
+        counts = select(outbox.c.status, func.count()).where(is_own).group_by(outbox.c.status)
+        by_status = dict(connection.execute(counts).tuples().all())
+        stuck = select(outbox.c.problem).where(is_own, outbox.c.status == "waiting")
+        problem = connection.scalar(stuck.where(outbox.c.problem.is_not(None)).limit(1))
+        counted = {each: by_status.get(each, 0) for each in ("waiting", "delivered", "dropped")}
+        return {"name": name, "address": address, **counted, "problem": problem}
+
+    return [described(e.receiver.name, e.receiver.remote.address) for e in monitor.couriers]
