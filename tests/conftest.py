@@ -1,8 +1,12 @@
 """Fixtures for every package's tests."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+from tests.live import Live
+from tests.servers import Postgres, Webhook
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +16,39 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def webhook():
+    hook = Webhook()
+    yield hook
+    hook.stop()
+
+
+@pytest.fixture
+def database(request):
+    """Its URL, or None for SQLite. `on_both_stores` asks for each in turn."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return None
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def watch(tmp_path, database):
+    """Starts a monitor with this config."""
+    started = []
+
+    def start(**config):
+        monitor = config.pop("monitor", {}) | ({"database": database} if database else {})
+        started.append(Live(tmp_path / f"workspace-{len(started)}", monitor=monitor, **config))
+        return started[-1]
+
+    yield start
+    for live in started:
+        live.stop()

@@ -27,8 +27,8 @@ class _AsText(logging.Formatter):
 
 
 def serve_workspace(folder: Path, **monitor: Any) -> None:
-    _log_to_standard_error()
     with serving(Workspace.at(folder, **monitor)) as serve:
+        _log_to_standard_error()
         serve()
 
 
@@ -74,6 +74,6 @@ def _replay(panel: Panel, workspace: Workspace, stop: threading.Event) -> None:
 def _log_to_standard_error() -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_AsText("%(asctime)s %(levelname)s %(message)s"))
-    # Libraries keep to warnings: httpx would log each URL, with any key in it.
+    # Libraries keep to warnings: httpx2 would log each URL, with any key in it.
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("kpiwatch").setLevel(logging.INFO)

@@ -5,7 +5,7 @@ other counters of a formula, the rest of an hour or of a site. So the first half
 they were written, to be stored, and the second makes KPIs of any stretch of them.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -54,9 +54,9 @@ class Readings:
     def block_size(self) -> int:
         return block_size(self.grid.periods * len(self.counters))
 
-    def block_rows(self) -> Iterator[Indices]:
+    def block_rows(self) -> list[Indices]:
         count, size = self.elements.height, self.block_size
-        return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
+        return np.split(np.arange(count), range(size, count, size))
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def derive(
         return values.take(used, axis=2), is_suspect
 
     if options.cumulative is None:
-        sample, _ = counters(next(readings.block_rows()))
+        sample, _ = counters(readings.block_rows()[0])
         recipe = replace(recipe, cumulative=tuple(find_cumulative(recipe.counters, sample)))
     shelf, with_terms = Shelf(), bool(options.resample or options.roll_up_to)
 

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-import httpx
+import httpx2
 
 from kpiwatch.settings import Endpoint
 
-_TIMEOUT = httpx.Timeout(60, connect=5)
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
+_TIMEOUT = httpx2.Timeout(60, connect=5)
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 
 
 class RemoteError(Exception):
     """`response` is None if there was none."""
 
     def __init__(
-        self, message: str, may_have_arrived: bool, response: httpx.Response | None = None
+        self, message: str, may_have_arrived: bool, response: httpx2.Response | None = None
     ) -> None:
         super().__init__(message)
         self.may_have_arrived, self.response = may_have_arrived, response
@@ -22,18 +22,18 @@ class RemoteError(Exception):
 
 class Remote:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._url = url = httpx.URL(endpoint.url.get_secret_value())
+        self._url = url = httpx2.URL(endpoint.url.get_secret_value())
         self.address = f"{url.scheme}://{url.netloc.decode()}"
         token = endpoint.token and endpoint.token.get_secret_value()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._client = httpx.Client(headers=headers, timeout=_TIMEOUT)
+        self._client = httpx2.Client(headers=headers, timeout=_TIMEOUT)
 
-    def post(self, path: str = "", **content: Any) -> httpx.Response:
+    def post(self, path: str = "", **content: Any) -> httpx2.Response:
         """`path` is added to the URL's own."""
         url = self._url.copy_with(path=self._url.path.rstrip("/") + path) if path else self._url
         try:
             response = self._client.post(url, **content)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             message = f"{self.address} did not answer ({type(error).__name__})"
             raise RemoteError(message, not isinstance(error, _NEVER_SENT)) from None
         if not response.is_success:

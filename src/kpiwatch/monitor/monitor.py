@@ -48,8 +48,8 @@ class Monitor:
             [
                 Duty("inbox", self._receive, clock),
                 Duty("scoring", self._score, clock),
-                Duty("models", self._tend_models, clock),
                 Duty("files", self._tidy_files, clock),
+                Duty("models", self._tend_models, clock),
             ],
             [
                 Duty("feed", self._watch_feed, clock, 1),

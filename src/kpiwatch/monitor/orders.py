@@ -71,7 +71,7 @@ class OrderBook:
         )
 
     def known_incidents(self, since: int) -> pl.DataFrame:
-        """The spans that a model must not take for normal, those of an undone baseline too."""
+        """The spans that a model must not take for normal."""
         are_real = (
             (incidents.c.standing == "listed")
             & (incidents.c.kind != Kind.COLLECTION)
@@ -80,9 +80,13 @@ class OrderBook:
         wanted = select(spans.c.element, spans.c.start, spans.c.end).join(incidents)
         with self._database.reading() as connection:
             found = connection.execute(wanted.where(are_real, incidents.c.end > since))
-            rows = [*map(tuple, found)]
-            for each in connection.execute(select(baselines).where(baselines.c.undone > since)):
-                rows += [(element, each.since, each.undone) for element in each.elements]
+            return pl.DataFrame([*map(tuple, found)], NO_WINDOWS.schema, orient="row")
+
+    def undone_baselines(self, since: int) -> pl.DataFrame:
+        """The spans in which a level passed for normal that was not."""
+        with self._database.reading() as connection:
+            undone = connection.execute(select(baselines).where(baselines.c.undone > since))
+            rows = [(name, each.since, each.undone) for each in undone for name in each.elements]
         return pl.DataFrame(rows, NO_WINDOWS.schema, orient="row")
 
     def _windows_of_file(self) -> pl.DataFrame:

@@ -80,12 +80,12 @@ class Scoring:
             return False
 
         orders, sensitivity = self.orders.current()
-        run = _Run(self, kept, kept.settings(sensitivity), orders, since, until)
+        run = _Run(self, kept, kept.settings(sensitivity), orders, since, until, watermark)
         watch, plans = run.judged()
         self.judgements.keep(watch, run.since)
         incidents, offenders = watch.listed(elements, run.settings, orders, plans)
         entries = entries_of(incidents, watch.grid)
-        window = (until - WINDOW_SECONDS) // DAY * DAY
+        window = _window_start(until)
         with self.database.writing() as connection:
             connection.execute(delete(rescores).where(rescores.c.id <= (last_ask or 0)))
             may_page = self._may_page(connection, position, until)
@@ -123,6 +123,10 @@ class Scoring:
         return moved
 
 
+def _window_start(watermark: int) -> int:
+    return (watermark - WINDOW_SECONDS) // DAY * DAY
+
+
 @dataclass
 class _Run:
     """Brings a watch to `until`, with all periods from `since` on judged anew."""
@@ -133,6 +137,7 @@ class _Run:
     orders: Orders
     since: int
     until: int
+    listed_until: int
 
     def judged(self) -> tuple[Watch, list[Plan]]:
         """Also the plans of the last chunk."""
@@ -151,6 +156,7 @@ class _Run:
         self.kept.forget([time for time in others if time > self.since])
         time = max([base, *(time for time in others if time <= self.since)])
         watch = self.kept.resume(time, self.scoring.measurements.aliases)
+        watch = watch.since(min(self.since, time, _window_start(self.listed_until)))
         return replace(watch, new_units=tuple(dict.fromkeys((*watch.new_units, *units))))
 
     def _advanced(self, watch: Watch) -> tuple[Watch, list[Plan]]:

@@ -26,7 +26,7 @@ def status(monitor: Monitor, connection: Connection) -> dict[str, Any]:
     latest = select(deliveries.c.source, func.max(deliveries.c.made_at)).where(
         deliveries.c.is_accepted
     )
-    arrived = dict(connection.execute(latest.group_by(deliveries.c.source)).tuples().all())
+    arrived = dict(connection.execute(latest.group_by(deliveries.c.source)).all())
     watermark, wish = position.watermark, facts.wish(connection)
     return {
         "version": version("kpiwatch"),
@@ -40,9 +40,7 @@ def status(monitor: Monitor, connection: Connection) -> dict[str, Any]:
         "step_seconds": step,
         "last_step_seconds": scoring.last_step_seconds,
         "elements": monitor.measurements.fleet.size,
-        "open_incidents": dict(
-            connection.execute(counts.group_by(incidents.c.severity)).tuples().all()
-        ),
+        "open_incidents": dict(connection.execute(counts.group_by(incidents.c.severity)).all()),
         "false_incidents_per_day": scoring.orders.sensitivity(connection),
         "last_arrival": local(max(arrived.values(), default=None), zone),
         "sources": {name: local(time, zone) for name, time in arrived.items()},
@@ -99,7 +97,7 @@ def _receivers(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]
     def described(name: str, address: str) -> dict[str, Any]:
         is_own = outbox.c.receiver == name
         counts = select(outbox.c.status, func.count()).where(is_own).group_by(outbox.c.status)
-        by_status = dict(connection.execute(counts).tuples().all())
+        by_status = dict(connection.execute(counts).all())
         stuck = select(outbox.c.problem).where(is_own, outbox.c.status == "waiting")
         problem = connection.scalar(stuck.where(outbox.c.problem.is_not(None)).limit(1))
         counted = {each: by_status.get(each, 0) for each in ("waiting", "delivered", "dropped")}

@@ -83,6 +83,11 @@ class Watch:
         each = (kpi for member in reversed(self.model.members) for kpi in member.manifest.kpis)
         return tuple({kpi.name: kpi for kpi in each}.values())
 
+    @property
+    def conversions(self) -> tuple[NewUnit, ...]:
+        """The units that the model has not learned, and that the data is converted from."""
+        return tuple(each for each in self.new_units if each.start >= self.learned_until)
+
     def advanced(
         self, chunk: Panel, settings: Settings, orders: Orders, witness: Witness | None = None
     ) -> tuple["Watch", list[Plan]]:
@@ -136,10 +141,9 @@ class Watch:
         return [plan(member) for member in self.model.members]
 
     def _converted(self, chunk: Panel) -> Panel:
-        """To the units that the model learned."""
         names = [kpi.name for kpi in chunk.kpis]
-        for change in self.new_units:
-            if change.start >= self.learned_until and change.kpi in names:
+        for change in self.conversions:
+            if change.kpi in names:
                 chunk = replace(chunk, values=chunk.values.copy())
                 first = chunk.grid.periods_before(change.start)
                 chunk.values[:, first:, names.index(change.kpi)] /= change.factor
@@ -149,7 +153,7 @@ class Watch:
         """One lasts until a model has learned the new unit."""
         grid, faults = self.grid, []
         for change in self.new_units:
-            end = grid.end if change.start >= self.learned_until else self.learned_until
+            end = grid.end if change in self.conversions else self.learned_until
             start, stop = grid.periods_before(change.start), grid.periods_before(end)
             if start < stop:
                 faults.append(

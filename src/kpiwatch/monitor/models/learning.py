@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import polars as pl
-
 from kpiwatch.detectors import DEFAULT_DETECTOR, detectors_asked_for
 from kpiwatch.monitor.models import folders
 from kpiwatch.monitor.models.folders import Kept, Notes, what_is_learned_with
@@ -37,6 +35,7 @@ class Job:
     sensitivity: float
     incumbent: int | None = None
     held_until: int | None = None
+    spared: tuple[str, ...] = ()  # the elements that are in an incident at the `end`
     is_quick: bool = False  # only `seasonal`, whatever else is wanted
 
 
@@ -75,7 +74,7 @@ def learn(
         del surveys, lead  # and with them a second copy of the model
         incumbent = Kept.load(workspace, job.incumbent)
         old = incumbent.resume(job.end, measurements.aliases)
-        watch = Watch.beginning(_sparing(model, old, job.orders.unlearned), job.end, old)
+        watch = Watch.beginning(_sparing(model, old, job.spared), job.end, old)
         if job.held_until:
             rivals = (old, incumbent.settings(job.sensitivity)), (watch, model.completing(settings))
             verdict = validate(*rivals, measurements, job.orders, job.held_until)
@@ -84,21 +83,20 @@ def learn(
     return verdict
 
 
-def _sparing(model: Model, old: Watch, incidents: pl.DataFrame) -> Model:
+def _sparing(model: Model, old: Watch, names: tuple[str, ...]) -> Model:
     """An element that is in an incident keeps what was known of it, as far as that fits.
 
     Its healthy days may have left the history, and then the fault would be all there is to learn.
     """
-    if any(unit.start >= old.learned_until for unit in old.new_units):
+    if old.conversions:
         return model
-    now, formers = old.grid.end, {each.manifest.detector: each for each in old.model.members}
-    names = incidents.filter(pl.col("start") < now, pl.col("end") >= now)["element"].unique()
+    formers = {each.manifest.detector: each for each in old.model.members}
 
     def spared(member: Model) -> Model:
         former = formers.get(member.manifest.detector)
         if former is None or member.shared or not _are_alike(former, member):
             return member
-        both = [name for name in names.drop_nulls() if former.knows(name) and member.knows(name)]
+        both = [name for name in names if former.knows(name) and member.knows(name)]
         kept = former.blocks[0].take(former.rows_of(both))
         return replace(member, blocks=(member.blocks[0].with_rows(member.rows_of(both), kept),))
 

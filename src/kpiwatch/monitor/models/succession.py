@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
+import polars as pl
 from sqlalchemy import Connection, insert, select, update
 
 from kpiwatch.detectors import DEFAULT_DETECTOR, create_detector
@@ -47,7 +48,7 @@ class Succession:
         self._workspace, self._database = scoring.workspace, scoring.database
         self._measurements = scoring.measurements
         self._running: tuple[Job, Wish, Running] | None = None
-        self._failure: tuple[InputError, float] | None = None
+        self._failure: tuple[InputError, float, object] | None = None
         self.waits_for: str | None = "There is no data yet."
 
     @property
@@ -117,7 +118,12 @@ class Succession:
 
     def _look_back(self, wish: Wish, start: int, end: int) -> None:
         """With `seasonal`, here and now. Other detectors are left to the background."""
-        if self._failure and self._workspace.clock() < self._failure[1]:
+        ledger = self._measurements.ledger  # a new counter may be what a formula lacked
+        if (
+            self._failure
+            and self._workspace.clock() < self._failure[1]
+            and ledger is self._failure[2]
+        ):
             raise self._failure[0]
         self.stop()
         job = replace(self._new_job(wish, start, end), is_quick=True)
@@ -126,7 +132,7 @@ class Succession:
             with self._scoring.judgements.witness(start) as witness:
                 learn(job, self._workspace, self._measurements, witness)
         except InputError as error:
-            self._failure = error, self._workspace.clock() + _REST_AFTER_FAILURE
+            self._failure = error, self._workspace.clock() + _REST_AFTER_FAILURE, ledger
             raise
         kept = Kept.load(self._workspace, job.number)
         company = Wish(reason="More detectors are to run.", kind="look back")
@@ -171,9 +177,15 @@ class Succession:
             job = self._new_job(wish, kept.model.manifest.history.start, end)
         else:
             job = self._new_job(wish, self._history_start(end, watch), end)
-            orders = replace(job.orders, unlearned=self._scoring.orders.known_incidents(job.start))
+            book = self._scoring.orders
+            known = book.known_incidents(job.start)
+            unlearned = pl.concat([known, book.undone_baselines(job.start)])
+            spared = known.filter(pl.col("start") < end, pl.col("end") >= end)["element"].unique()
+            job = replace(
+                job, orders=replace(job.orders, unlearned=unlearned), spared=tuple(spared)
+            )
             held_until = watch.grid.end if wish.kind == "retrain" else None
-            job = replace(job, orders=orders, incumbent=kept.number, held_until=held_until)
+            job = replace(job, incumbent=kept.number, held_until=held_until)
         with self._database.writing() as connection:
             facts.set_fact(connection, "wish", wish := facts.wish(connection) or wish)
         log.info("Training model %d. %s", job.number, wish.reason)

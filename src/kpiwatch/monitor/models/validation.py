@@ -60,7 +60,10 @@ class _Trial:
         for rows, loss in blocks:
             losses[:, rows] = loss.swapaxes(0, 1)
         self.judged += int(np.isfinite(losses).sum())
-        return {kpi.name: own for kpi, own in zip(plan.kpis, losses, strict=True)}
+        by_kpi = {kpi.name: own for kpi, own in zip(plan.kpis, losses, strict=True)}
+        for unit in (each for each in self.watch.conversions if each.kpi in by_kpi):
+            by_kpi[unit.kpi] += np.log(unit.factor)  # its band is in the old unit
+        return by_kpi
 
     def faults(self, since: int, elements: pl.DataFrame, orders: Orders) -> int:
         incidents = (

@@ -77,7 +77,7 @@ class Measurements:
             spelt = self._enter(delivery)
             readings = replace(readings, grid=self._nearest(readings.grid), counters=spelt)
             self.fleet.enter(readings.elements, readings.grid.start)
-            stored = self._readings(readings.grid, readings.elements, spelt)
+            stored = self.readings(readings.grid, readings.elements, spelt)
             with self.table.writing() as write:
                 for rows in readings.block_rows():
                     write(_news(readings, stored, rows, delivery.twice))
@@ -125,7 +125,7 @@ class Measurements:
     def _derived(
         self, grid: TimeGrid, elements: pl.DataFrame, given: Settings, kpis: Sequence[Kpi] | None
     ) -> Dataset:
-        readings = self._readings(grid, elements, tuple(self._known.counters))
+        readings = self.readings(grid, elements, tuple(self._known.counters))
         return derive(readings, "the workspace", self.hinted(given), kpis)
 
     def _enter(self, delivery: Delivery) -> tuple[str, ...]:
@@ -156,7 +156,7 @@ class Measurements:
         step = own.step_seconds
         return replace(self.grid(own.start - step // 2, own.start + 3 * step), periods=own.periods)
 
-    def _readings(
+    def readings(
         self, grid: TimeGrid, elements: pl.DataFrame, counters: tuple[str, ...]
     ) -> Readings:
         def take(rows: Indices) -> tuple[Values, Mask]:
@@ -175,14 +175,28 @@ class Measurements:
 def _as_arrays(
     found: pl.DataFrame, names: pl.Series, grid: TimeGrid, counters: Sequence[str]
 ) -> tuple[Values, Mask]:
+    """A suspect value counts only where there is no other, whichever came later."""
     shape = len(names), grid.periods
     values, is_suspect = np.full((*shape, len(counters)), np.nan), np.zeros(shape, np.bool_)
     row = pl.col("element").cast(pl.Enum(names), strict=False).to_physical()
-    if (found := found.with_columns(row).drop_nulls("element")).height:
-        at = found["element"].to_numpy(), np.searchsorted(grid.edges, found["time"].to_numpy())
-        blank = pl.repeat(None, found.height, dtype=pl.Float64, eager=True)
-        own = [found.get_column(f"counter:{n}", default=blank).to_numpy() for n in counters]
-        values[at], is_suspect[at] = np.column_stack(own), found["suspect"].to_numpy()
+    if (found := found.with_columns(row).drop_nulls("element")).is_empty():
+        return values, is_suspect
+    blank = pl.repeat(None, found.height, dtype=pl.Float64, eager=True)
+    given = pl.DataFrame(
+        [found.get_column(f"counter:{n}", default=blank).alias(n) for n in counters]
+    )
+    own, doubted = given.to_numpy(order="c"), found["suspect"].to_numpy()
+    element, period = (
+        found["element"].to_numpy(),
+        np.searchsorted(grid.edges, found["time"].to_numpy()),
+    )
+    values[element[~doubted], period[~doubted]] = own[~doubted]
+    at = element[doubted], period[doubted]
+    stands_in = np.isnan(values[at]) & ~np.isnan(own[doubted])
+    values[at], is_suspect[at] = (
+        np.where(stands_in, own[doubted], values[at]),
+        stands_in.any(axis=1),
+    )
     return values, is_suspect
 
 
@@ -216,16 +230,10 @@ def _news(
 
 
 def _by_value(rows: pl.DataFrame) -> pl.DataFrame:
-    """Files hold different counters of one row. A suspect value counts only for want of another."""
-    is_repeated = rows.select(KEYS).is_duplicated()
+    """Files hold different counters of one row. Suspect values are kept apart from the others."""
+    keys = [*KEYS, "suspect"]
+    is_repeated = rows.select(keys).is_duplicated()
     if not is_repeated.any():
         return rows
-    suspect = pl.col("suspect")
-    stands_in = (COUNTERS.count() > 0) & (COUNTERS.filter(~suspect).count() == 0)
-    merged = (
-        rows.filter(is_repeated)
-        .sort(~suspect, maintain_order=True)
-        .group_by(KEYS)
-        .agg(pl.any_horizontal(stands_in).alias("suspect"), COUNTERS.drop_nulls().last())
-    )
+    merged = rows.filter(is_repeated).group_by(keys).agg(COUNTERS.drop_nulls().last())
     return pl.concat([rows.filter(~is_repeated), merged], how="diagonal")

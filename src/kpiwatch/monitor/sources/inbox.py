@@ -59,22 +59,25 @@ class Inbox:
         return path in self._looks and not self._has_rested(path, _PATIENCE)
 
     def name_of(self, path: Path) -> str:
-        is_inside = path.is_relative_to(self._workspace.inbox)
-        return str(path.relative_to(self._workspace.inbox)) if is_inside else path.name
+        return os.fsencode(self._within(path)).decode(errors="backslashreplace")
 
     def archive(self, paths: Iterable[Path]) -> None:
         today = datetime.fromtimestamp(self._workspace.clock(), UTC).date().isoformat()
         for path in paths:
-            self._move(path, self._workspace.root / "archive" / today / self.name_of(path))
+            self._move(path, self._workspace.root / "archive" / today / self._within(path))
 
     def reject(self, path: Path, reason: str) -> None:
-        self._move(path, self._workspace.root / "rejected" / self.name_of(path), reason)
+        self._move(path, self._workspace.root / "rejected" / self._within(path), reason)
 
     def keep_as_topology(self, path: Path) -> None:
         """It takes the place of one of the same name, which is archived."""
         target = self._workspace.topology / path.name
         self.archive([target] * target.exists())
         self._move(path, target)
+
+    def _within(self, path: Path) -> Path:
+        inbox = self._workspace.inbox
+        return path.relative_to(inbox if path.is_relative_to(inbox) else path.parent)
 
     def _move(self, path: Path, wanted: Path, reason: str | None = None) -> None:
         """One that changed since it was found ready stays, and is read again."""
