@@ -1,0 +1,74 @@
+"""A real `kpiwatch serve`, for the studies that use it from outside."""
+
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+import httpx2
+import polars as pl
+import tomli_w
+
+Answer = TypeVar("Answer")
+# On SIGUSR1 it prints what each thread is doing.
+_SERVE = (
+    "import faulthandler, signal, sys; faulthandler.register(signal.SIGUSR1);"
+    "from kpiwatch.cli import main; sys.exit(main())"
+)
+
+
+class Served:
+    def __init__(self, workspace: Path, **config: object) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.workspace, self.log = workspace, workspace.with_suffix(".log")
+        (workspace / "inbox").mkdir(parents=True, exist_ok=True)
+        (workspace / "kpiwatch.toml").write_text(tomli_w.dumps(config))
+        self.api = httpx2.Client(base_url=f"http://127.0.0.1:{self.port}/api/v1", timeout=600)
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        command = [sys.executable, "-c", _SERVE, "serve", self.workspace, f"--port={self.port}"]
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen(command, stderr=log)
+
+    def close(self, number: int = signal.SIGTERM) -> None:
+        if self.process:
+            self.process.send_signal(number)
+            self.process.wait()
+
+    def drop(self, rows: pl.DataFrame, name: str) -> None:
+        draft = self.workspace / "inbox" / f"{name}.part"
+        (rows.write_parquet if name.endswith(".parquet") else rows.write_csv)(draft)
+        draft.rename(draft.with_name(name))
+
+    def until(self, condition: Callable[[], Answer], seconds: float = 1_800) -> Answer:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and self.process and self.process.poll() is None:
+            with suppress(httpx2.TransportError):
+                if answer := condition():
+                    return answer
+            time.sleep(0.05)
+        raise RuntimeError(f"The monitor ended or made no progress:\n{self.log.read_text()}")
+
+    def status(self) -> dict:
+        return self.api.get("/status").json()
+
+    def until_judged(self, end: int) -> None:
+        def is_judged() -> bool:
+            status = self.status()
+            judged = status["judged_until"] and datetime.fromisoformat(status["judged_until"])
+            return bool(status["last_step_seconds"]) and judged.timestamp() >= end
+
+        self.until(is_judged)
+
+    def memory_mib(self, peak: bool = False) -> float:
+        lines = Path(f"/proc/{self.process and self.process.pid}/status").read_text().splitlines()
+        name = "VmHWM" if peak else "VmRSS"
+        return next(int(line.split()[1]) for line in lines if line.startswith(name)) / 1024
