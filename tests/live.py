@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count
 from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 import tomli_w
@@ -125,11 +126,14 @@ class Live:
         return rows.select(time, pl.col("element").alias("cell"), counters)
 
     def scores(self):
-        rows = self.monitor.scoring.judgements.scores.read(0, 2**40).sort("element", "time")
-        score = pl.max_horizontal(pl.selectors.starts_with("score:").fill_nan(None))
-        return rows.select(
-            pl.from_epoch("time").dt.replace_time_zone("UTC"), "element", score=score
+        """Of the findings that it still holds, as they were stored."""
+        watch = self.monitor.scoring.watch
+        names, grid = watch.findings[0].topology.names, watch.grid
+        score = np.fmax.reduce([*self.monitor.scoring.judgements.scores(names, grid).values()])
+        keys = pl.DataFrame({"element": names}).join(
+            grid.times().to_frame(), how="cross", maintain_order="left_right"
         )
+        return keys.select("time", "element", score=pl.Series(score.ravel(), nan_to_null=True))
 
 
 def essence(incidents):

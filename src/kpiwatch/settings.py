@@ -393,7 +393,7 @@ class MonitorSettings(Section):
     database: SecretStr | None = None
     model: Path | None = None
 
-    settle_seconds: float = Field(default=2, ge=0)
+    settle_seconds: float = Field(default=1, ge=0)
     grace_minutes: float = Field(default=5, ge=0)
     feed_timeout_minutes: float | None = Field(default=None, gt=0)
     rescore_days: float = Field(default=3, ge=1, le=14)

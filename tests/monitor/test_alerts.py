@@ -44,7 +44,7 @@ def test_one_fault_is_raised_once_and_cleared_once(alerting, webhook, outage):
     assert raised["alarmId"] == cleared["alarmId"] == incident["id"]
     assert raised["managedObjectInstance"] == "3 elements of site S00"
     assert raised["probableCause"] == "underlyingResourceUnavailable"
-    assert raised["additionalInformation"]["url"].endswith(f"/#/incidents/{incident['id']}")
+    assert raised["additionalInformation"]["url"].endswith(f"/#incident/{incident['id']}")
     assert (
         raised["additionalInformation"]["labels"].items()
         >= {"network": "lte", "site": "S00"}.items()

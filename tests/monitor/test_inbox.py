@@ -104,7 +104,7 @@ def test_bad_files_are_set_aside_with_the_reason_and_the_good_ones_taken(live):
     live.drop(rows(24), "node/a.csv")
     rows(25).write_parquet(inbox / "b.parquet")
     (inbox / "c.csv.part").write_text("time")
-    for seconds in (0, 2, 10):
+    for seconds in (0, 2, 20):
         live.attend(seconds)
     assert_stored(live, rows(0, 26))
     assert names_in(live, "inbox") == ["c.csv.part"]
@@ -123,7 +123,7 @@ def test_a_file_that_would_abort_the_reader_is_set_aside(live, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: crash)
     rows(24).write_parquet(live.workspace.inbox / "altered.parquet")
     live.drop(rows(25))
-    for seconds in (0, 2, 10):
+    for seconds in (0, 2, 20):
         live.attend(seconds)
     assert names_in(live, "rejected") == ["altered.parquet", "altered.parquet.reason.txt"]
     assert_stored(live, pl.concat([rows(0, 24), rows(25)]))

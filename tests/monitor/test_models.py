@@ -16,10 +16,8 @@ def statuses(live):
 
 
 def expected(live, kpi, first, stop):
-    rows = live.monitor.scoring.judgements.curves.read(
-        *(int(at(n).timestamp()) for n in (first, stop))
-    )
-    return rows.sort("element", "time")[f"expected:{kpi}"].to_numpy().reshape(-1, stop - first)
+    grid = live.monitor.grid.spanning(*(int(at(n).timestamp()) for n in (first, stop)))
+    return live.monitor.scoring.judgements.curves(Network().names, [kpi], grid)[:, 1, 0]
 
 
 def test_seasonal_answers_while_another_detector_trains_in_the_background(watch):

@@ -145,7 +145,7 @@ def test_serve_on_the_real_clock(tmp_path, alertmanager):
         until(lambda: api.get("/api/v1/status").json()["model"])
         send(90, 91)
         (alert,) = until(lambda: firing(alertmanager))
-        assert alert["generatorURL"].startswith(f"http://127.0.0.1:{port}/#/incidents/")
+        assert alert["generatorURL"].startswith(f"http://127.0.0.1:{port}/#incident/")
         metrics = api.get("/metrics").text
         assert 'kpiwatch_open_incidents{severity="critical"} 1' in metrics
         subprocess.run(

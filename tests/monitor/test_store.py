@@ -148,7 +148,7 @@ def test_compaction_and_retention_bound_what_is_kept(watch):
     live.feed(frame, 24 * 9, 24 * 88)
     live.feed(frame, 24 * 88, 24 * 90, every=12)
     assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= at(24 * 70)))
-    for table in ("measurements", "curves", "scores", "timeline"):
+    for table in ("measurements", "curves", "scores", "alarms"):
         assert len(list((live.workspace.store / table).iterdir())) == 20
     assert len(list(live.folder.glob("models/*/checkpoints/*"))) == 4
     live.attend(3600)

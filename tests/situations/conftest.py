@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import count
+from datetime import datetime, timedelta
+from itertools import count, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +11,8 @@ import pytest
 
 import kpiwatch
 from kpiwatch.cli import main
+
+HISTORY = 14 * 24
 
 
 @dataclass
@@ -20,10 +22,15 @@ class Run:
     folder: Path
 
     @property
+    def listed(self):
+        return json.loads((self.folder / "incidents.json").read_text())
+
+    @property
     def incidents(self):
-        listed = json.loads((self.folder / "incidents.json").read_text())
         times = ("start", "end")
-        return [one | {key: datetime.fromisoformat(one[key]) for key in times} for one in listed]
+        return [
+            one | {key: datetime.fromisoformat(one[key]) for key in times} for one in self.listed
+        ]
 
     @property
     def faults(self):
@@ -42,9 +49,41 @@ class Run:
         return self.incidents[0]
 
 
+class LiveRun(Run):
+    """What the API gives of the days after the history, which came in three files."""
+
+    def __init__(self, live, network, topology):
+        self.since, periods, frame = network.times[HISTORY], len(network.times), network.frame()
+        if topology:
+            live.drop(network.elements())
+        edges = [network.times[0], *network.times[HISTORY :: -((HISTORY - periods) // 3)]]
+        for start, end in pairwise([*edges, network.times[-1] + timedelta(hours=1)]):
+            live.now = end.timestamp()
+            live.drop(frame.filter(pl.col("time").is_between(start, end, closed="left")))
+            live.attend(1)
+            live.attend(3 * 3600 * (live.judged_until != end))
+        self.live = live
+
+    @property
+    def listed(self):
+        return self.live.incidents(since=self.since.isoformat())
+
+    @property
+    def chronic(self):
+        return self.live.get("/chronic")
+
+    @property
+    def scores(self):
+        return self.live.scores().filter(pl.col("time") >= self.since)
+
+
 @pytest.fixture(params=["python", "command line"])
 def detect(request, tmp_path):
     """Run the main job on a `Network` or a frame. Keywords are options of both interfaces."""
+    return _detector(request.param, tmp_path)
+
+
+def _detector(interface, tmp_path):
     numbers = count()
 
     def run(data, topology=False, **options):
@@ -52,7 +91,7 @@ def detect(request, tmp_path):
         frame = data if isinstance(data, pl.DataFrame) else data.frame()
         if topology:
             data.elements().write_csv(options.setdefault("elements", tmp_path / "cells.csv"))
-        if request.param == "python":
+        if interface == "python":
             kpiwatch.detect(frame, out=out, **options)
         else:
             frame.write_csv(tmp_path / "export.csv")
@@ -64,13 +103,19 @@ def detect(request, tmp_path):
     return run
 
 
-@pytest.fixture(params=["looking back", "since"])
-def judge(request, detect):
-    """As `detect`, both looking back and as it would live after two weeks of history."""
+@pytest.fixture(params=["python, looking back", "command line, since", "monitor"])
+def judge(request, tmp_path, watch):
+    """Looking back, as if live after two weeks of history, and live."""
+    interface, _, mode = request.param.partition(", ")
+    detect = _detector(interface, tmp_path)
 
     def run(network, **options):
-        if request.param == "since":
-            options["since"] = network.times[14 * 24].isoformat()
+        if interface == "monitor":
+            topology = options.pop("topology", False)
+            config = {key: str(value) for key, value in options.items()}
+            return LiveRun(watch(monitor={"retrain_days": 0}, **config), network, topology)
+        if mode == "since":
+            options["since"] = network.times[HISTORY].isoformat()
         return detect(network, **options)
 
     return run

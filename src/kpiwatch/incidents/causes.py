@@ -62,7 +62,8 @@ class Causes:
     def _taken_nearby(self, group: Group, impact: Impact) -> float | None:
         kpis, own = self._findings.kpis, np.unique(self._topology.site[group.elements])
         main, (placed, points, tree) = main_traffic_column(kpis), self._sites
-        own = own[np.isin(own, placed)]
+        own = own[own != UNKNOWN]
+        own = own[~np.isnan(points[own, 0])]
         if (
             main is None
             or impact.traffic_kpi != kpis[main].name
@@ -71,7 +72,7 @@ class Causes:
         ):
             return None
         nearest = tree.query(points[own], range(1, min(len(placed), _NEARBY_SITES + 1) + 1))[1]
-        extra = self._findings.site_extra_traffic[np.setdiff1d(placed[nearest], own)]
+        extra = self._findings.site_extra_traffic[sorted({*placed[nearest].flat} - {*own})]
         if not len(extra) or np.isnan(extra).any():
             return None
         gain = clear_gain(extra.sum(axis=0, keepdims=True), 0, group, self._findings.grid)

@@ -14,7 +14,7 @@ from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid
-from kpiwatch.panel.arrays import Indices, Mask
+from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
 from kpiwatch.panel.runs import Runs, paint
 from kpiwatch.panel.statistics import mean
@@ -40,13 +40,14 @@ class Movements:
     traffic: list[int]  # KPI columns
     load: list[int]
 
-    def explain(self, own: Stretches) -> bool:
-        """Whether these stretches of one element lie mostly in such times, and its users left."""
-        moved = self.moved[self.area[own.element[0]]]
-        inside = sum(int(moved[a:b].sum()) for a, b in zip(own.start, own.stop, strict=True))
-        if inside < 0.6 * int((own.stop - own.start).sum()):
-            return False
-        left = own.sums.left()
+    def periods_within(self, stretches: Stretches) -> Indices:
+        """How many of each stretch's periods lie in such times."""
+        so_far = np.pad(self.moved, ((0, 0), (1, 0))).cumsum(axis=1)
+        area = self.area[stretches.element]
+        return so_far[area, stretches.stop] - so_far[area, stretches.start]
+
+    def users_left(self, left: Floats) -> bool:
+        """Given the share of the expected that there was, by KPI."""
         traffic, load = float(mean(left[self.traffic])), float(mean(left[self.load]))
         return not (load > _USERS_STAYED and traffic < 0.5 * min(load, 1))
 

@@ -19,7 +19,7 @@ from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
 from kpiwatch.incidents.severity import Harm, grade
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
-from kpiwatch.panel import DAY
+from kpiwatch.panel import DAY, TimeGrid
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.panel.runs import count_covering
 from kpiwatch.settings import Role
@@ -40,6 +40,12 @@ class Placed:
     stop: Indices
     explains_loss: bool = False  # it shows that counters were lost, and not traffic
     is_routine: bool = False  # it is listed only until it ends, as it keeps happening
+
+
+def open_lull(kind: Kind, periods: int, grid: TimeGrid) -> int:
+    """A long, faint deviation dips into the noise for so many periods without being over."""
+    is_plain = kind in (Kind.OUTAGE, Kind.SILENT)
+    return 0 if is_plain else min(periods // 20, grid.periods_per_day // 2)
 
 
 class Describer:
@@ -69,7 +75,7 @@ class Describer:
         lasting = longest * self._grid.step_seconds >= SHIFT_AFTER_SECONDS
         if lasting and kind in (Kind.DEGRADATION, Kind.DEMAND):
             kind = Kind.SHIFT
-        is_open = self._is_open(group, kind)
+        is_open = group.stop + open_lull(kind, group.periods, self._grid) >= self._grid.periods
         if kind is Kind.SILENT and self._had_rows(group):
             kind, evidence = Kind.COLLECTION, ()
             severity = Severity.MINOR if severity is Severity.MAJOR else severity
@@ -152,13 +158,6 @@ class Describer:
             else:
                 harm[episode.element] += self._meter.harmed_periods([episode])
         return sorted(harm, key=lambda element: (-harm[element], element))
-
-    def _is_open(self, group: Group, kind: Kind) -> bool:
-        """A long, faint deviation dips into the noise now and then without being over."""
-        lull = 0
-        if kind not in (Kind.OUTAGE, Kind.SILENT):
-            lull = min(group.periods // 20, self._grid.periods_per_day // 2)
-        return group.stop + lull >= self._grid.periods
 
     def _seconds(self, start: int, stop: int) -> int:
         if self._grid.step_seconds >= DAY:  # a day is a day, even with 23 hours

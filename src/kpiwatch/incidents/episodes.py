@@ -1,7 +1,9 @@
 """Groups each element's stretches over time and symptoms into episodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -23,6 +25,9 @@ _BRIDGE_SHARE = 0.5  # a gap this long, next to an episode's length, is a lull i
 _FAINT_EDGE = np.array([0.35, 0.55])  # of the episode's usual size: always, and if not pronounced
 _LONGEST_EDGE = 6 * HOUR  # any longer, and it is how the fault began or ended
 _DEEPER = 0.75
+_MOSTLY = 0.6  # of its periods, in times when the users moved
+_BITS = [(symptom, symptom.bit) for symptom in Symptom]
+_BLANK = Symptom.SILENT.bit | Symptom.DOWN.bit
 _ABSORBS_UP_TO = 3  # times its own length
 
 
@@ -82,36 +87,45 @@ class _Finder:
         self._longest_lull = max(GAP_PERIODS, grid.periods_in(DAY))
         self._longest_edge = max(GAP_PERIODS, grid.periods_in(_LONGEST_EDGE))
         self._alarming = stretches.score >= thresholds[0]
-        self._is_sudden = stretches.symptoms & SUDDEN != 0
         self.opens = self._alarming.copy()
         for symptom in Symptom:
             rows = np.flatnonzero(stretches.show(symptom))
-            showing = stretches.take(rows)
+            showing = stretches.without_sums().take(rows)
             first = showing.bursts()
             strong = (showing.strength(first) >= thresholds)[:, :, symptom].any(axis=1)
             self.opens[rows, symptom] = np.repeat(strong, np.diff(first, append=len(rows)))
         self.opens[:, Symptom.SILENT] &= stretches.stop - stretches.start > 1
+        # The rest looks at a few rows at a time, for which lists are much faster than arrays.
+        self._start, self._stop = stretches.start.tolist(), stretches.stop.tolist()
+        self._bits = stretches.symptoms.tolist()
+        self._opened = np.packbits(self.opens, axis=1, bitorder="little")[:, 0].tolist()
+        self._moved = movements.periods_within(stretches).tolist() if movements else []
 
     def of_one_element(self, first: int, stop: int) -> list[Episode]:
         """Graver symptoms claim their periods first; lesser ones join them or keep the rest."""
-        rows = np.arange(first, stop)
-        bits = self._stretches.symptoms[rows]
+        rows, opened = range(first, stop), reduce(or_, self._opened[first:stop])
         episodes: list[Episode] = []
-        for symptom in Symptom:
-            if self.opens[rows, symptom].any():
-                for run in self._runs(rows[bits & symptom.bit != 0].tolist(), symptom):
+        for symptom, bit in _BITS:
+            if opened & bit:
+                for run in self._runs(self._showing(rows, bit), symptom):
                     for fault in self._faults_within(run) if symptom is Symptom.LOSS else ():
                         episodes = self._place(fault, episodes)
                     episodes = self._place(run, episodes)
-        blanks = rows[bits & (Symptom.SILENT.bit | Symptom.DOWN.bit) != 0].tolist()
+        blanks = self._showing(rows, _BLANK)
         for episode in episodes:
             self._settle_kind(episode, blanks, episodes)
         return sorted(episodes, key=lambda episode: episode.start)
 
+    def _showing(self, rows: Iterable[int], bits: int) -> list[int]:
+        return [row for row in rows if self._bits[row] & bits]
+
+    def _periods(self, rows: Iterable[int]) -> int:
+        return sum(self._stop[row] - self._start[row] for row in rows)
+
     def _faults_within(self, loss: Episode) -> Iterator[Episode]:
         """A loss that came in one step and alone is a fault, on a holiday or in a long decline."""
-        rows, movements = np.array(loss.rows), self._movements
-        for run in self._runs(rows[self._is_sudden[rows]].tolist(), Symptom.LOSS):
+        movements = self._movements
+        for run in self._runs(self._showing(loss.rows, SUDDEN), Symptom.LOSS):
             is_later = run.start > loss.start + self._longest_edge
             stands_out = not is_later
             if not loss.is_demand:
@@ -124,12 +138,11 @@ class _Finder:
 
     def _left(self, episode: Episode) -> float:
         """The share of the expected that there was, for the KPI in the middle."""
-        sums = self._stretches.sums.take(np.array(episode.rows))
-        return float(median(sums.left()[self._demand]))
+        return float(median(self._stretches.sums.left(episode.rows)[self._demand]))
 
     def _runs(self, rows: list[int], symptom: Symptom) -> Iterator[Episode]:
         """The spells of one symptom that reach its threshold."""
-        start, stop = self._stretches.start, self._stretches.stop
+        start, stop, bit = self._start, self._stop, symptom.bit
         spells: list[list[int]] = []
         for row in rows:
             spells.append([row])
@@ -141,18 +154,18 @@ class _Finder:
                     break
                 earlier += spells.pop()
         for spell in spells:
-            if self.opens[spell, symptom].any():
+            if any(self._opened[row] & bit for row in spell):
                 yield self._episode(self._trimmed(spell, symptom), symptom)
 
     def _trimmed(self, rows: list[int], symptom: Symptom, host: Episode | None = None) -> list[int]:
         """Noise that happens to lie next to a fault must not move its start or its end."""
-        if symptom not in POOLED:
+        if symptom not in POOLED or (len(rows) == 1 and host is None):
             return rows
         size = self._stretches.size[rows, symptom]
         start, stop = self._stretches.start[rows], self._stretches.stop[rows]
         periods = stop - start
-        least, most = _FAINT_EDGE * np.average(size, weights=size * periods)
-        is_clear = size >= np.clip(PRONOUNCED_SIGMAS, least, None if host else most)
+        least, most = _FAINT_EDGE * (size * size @ periods) / (size @ periods)
+        is_clear = size >= min(max(PRONOUNCED_SIGMAS, least), np.inf if host else most)
         if host:
             is_clear |= (start < host.stop) & (stop > host.start)
         if not is_clear.any():
@@ -163,13 +176,17 @@ class _Finder:
 
     def _episode(self, rows: list[int], symptom: Symptom) -> Episode:
         element = int(self._stretches.element[rows[0]])
-        start, stop = self._stretches.start[rows], self._stretches.stop[rows]
-        asleep = symptom is Symptom.DOWN and (self._stretches.symptoms[rows] & MAY_BE_ASLEEP).all()
+        asleep = symptom is Symptom.DOWN and self._showing(rows, MAY_BE_ASLEEP) == rows
         may_be_demand = asleep or symptom >= Symptom.LOSS
         movements = self._movements if may_be_demand else None
-        moved = movements is not None and movements.explain(self._stretches.take(rows))
+        moved = (
+            movements is not None
+            and sum(self._moved[row] for row in rows) >= _MOSTLY * self._periods(rows)
+            and movements.users_left(self._stretches.sums.left(rows))
+        )
         is_demand = moved or symptom is Symptom.SURGE
-        return Episode(element, symptom, rows, int(start[0]), int(stop[-1]), is_demand, moved)
+        start, stop = self._start[rows[0]], self._stop[rows[-1]]
+        return Episode(element, symptom, rows, start, stop, is_demand, moved)
 
     def _place(self, run: Episode, episodes: list[Episode]) -> list[Episode]:
         hosts = [each for each in episodes if self._belongs_to(run, each)]
@@ -196,8 +213,7 @@ class _Finder:
         return run.is_demand == host.is_demand and run.touches(host, GAP_PERIODS)
 
     def _settle_kind(self, episode: Episode, blanks: list[int], episodes: list[Episode]) -> None:
-        symptoms = (Symptom.DOWN, Symptom.SILENT, Symptom.LOSS)
-        episode.sheds_users = any(self._stretches.show_any(episode.rows, each) for each in symptoms)
+        episode.sheds_users = bool(self._showing(episode.rows, _BLANK | Symptom.LOSS.bit))
         if episode.is_demand:
             episode.kind = Kind.DEMAND
         elif self._is_outage(episode):
@@ -211,17 +227,16 @@ class _Finder:
     def _take_in(self, blanks: list[int], outage: Episode, episodes: list[Episode]) -> None:
         """Blank rows next to an outage are part of it, however few."""
         taken = {row for each in episodes for row in each.rows}
-        start, stop = self._stretches.start, self._stretches.stop
+        start, stop = self._start, self._stop
         for row in [*reversed(blanks), *blanks]:
             if row not in taken and start[row] <= outage.stop and outage.start <= stop[row]:
                 outage.absorb(self._episode([row], Symptom.SILENT))
 
     def _is_outage(self, episode: Episode) -> bool:
         """A cell that dozes off while its traffic is low anyway has lost traffic, not service."""
-        bits = self._stretches.symptoms[episode.rows]
-        periods = self._stretches.stop[episode.rows] - self._stretches.start[episode.rows]
-        down = bits & Symptom.DOWN.bit != 0
-        if episode.symptom is Symptom.DOWN and not (bits[down] & MAY_BE_ASLEEP).all():
+        down = self._showing(episode.rows, Symptom.DOWN.bit)
+        if episode.symptom is Symptom.DOWN and self._showing(down, MAY_BE_ASLEEP) != down:
             return True
-        reported = bits & Symptom.SILENT.bit == 0
-        return bool(down.any() and 2 * periods[down].sum() >= periods[reported].sum())
+        silent = self._showing(episode.rows, Symptom.SILENT.bit)
+        reported = self._periods(episode.rows) - self._periods(silent)
+        return bool(down) and 2 * self._periods(down) >= reported

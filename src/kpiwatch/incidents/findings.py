@@ -41,6 +41,7 @@ class Findings:
     timeline: Timeline = field(init=False)
     _stretches: list[Stretches] = field(init=False, default_factory=list)
     _artefacts: list[Artefacts] = field(init=False, default_factory=list)
+    _is_joined_up: bool = field(init=False, default=False)
 
     def __post_init__(self) -> None:
         periods = self.grid.periods
@@ -68,9 +69,12 @@ class Findings:
 
     def loose_ends(self) -> tuple[Stretches, Artefacts]:
         """The stretches include those that are not notable, but that later periods may make so."""
-        self._stretches = [Stretches.join(self._stretches).joined_up()]
+        if not self._is_joined_up:
+            self._stretches = [Stretches.join(self._stretches).joined_up()]
+            self._is_joined_up = True
         return self._stretches[0], Artefacts.join(self._artefacts)
 
     def take_up(self, stretches: Stretches, artefacts: Artefacts) -> None:
         self._stretches.append(stretches)
+        self._is_joined_up = False
         self._artefacts.append(artefacts)

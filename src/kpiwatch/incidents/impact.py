@@ -120,7 +120,8 @@ class ImpactMeter:
 
 def clear_gain(extra: Floats, lost: Floats | float, group: Group, grid: TimeGrid) -> Floats:
     """What each row of [place, time] gained meanwhile, had `lost` not been; 0 if that is usual."""
-    running = np.pad(extra, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.float64)
+    running = np.zeros((len(extra), grid.periods + 1))
+    np.cumsum(extra, axis=1, dtype=np.float64, out=running[:, 1:])
     taken = lost + running[:, group.stop] - running[:, group.start]
     # Traffic is off by so much in these hours of any day, and more if they are many.
     day = grid.periods_per_day

@@ -14,7 +14,7 @@ from kpiwatch.incidents.signs import Signs
 from kpiwatch.incidents.symptoms import POOLED, Symptom
 from kpiwatch.panel import HOUR, Panel
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
-from kpiwatch.panel.statistics import or_else, ratio
+from kpiwatch.panel.statistics import compiled, or_else, ratio
 from kpiwatch.settings import Role
 
 NOTABLE_SCORE = 3.5  # no sensitivity asks for less
@@ -44,13 +44,24 @@ class Sums(Rows):
     failures: Floats  # in excess of the expected; 0 where a KPI cannot tell
     missed: Floats  # what was expected in the periods without a value
 
-    def left(self) -> Floats:
-        """The share of the expected that there was in all of them, by KPI."""
-        return ratio(self.actual.sum(axis=0), self.expected.sum(axis=0))
+    def left(self, rows: list[int]) -> Floats:
+        """The share of the expected that there was in these, by KPI."""
+        return ratio(self.actual[rows].sum(axis=0), self.expected[rows].sum(axis=0))
 
     def summed(self, first: Indices) -> "Sums":
         """The sums over the spells that begin at these rows."""
-        return Sums(**{name: np.add.reduceat(a, first) for name, a in self.to_arrays().items()})
+        return Sums(**{name: _add_up(a, first) for name, a in self.to_arrays().items()})
+
+
+@compiled
+def _add_up(rows: Floats, first: Indices) -> Floats:
+    """As `np.add.reduceat`, which is slow where most spells are of one row."""
+    sums, spell = np.zeros((len(first), rows.shape[1]), np.float32), 0
+    for row in range(len(rows)):
+        spell += spell + 1 < len(first) and first[spell + 1] == row
+        for column in range(rows.shape[1]):
+            sums[spell, column] += rows[row, column]
+    return sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +84,9 @@ class Stretches(Rows):
     def show(self, symptom: Symptom) -> Mask:
         return self.symptoms & symptom.bit != 0
 
-    def show_any(self, rows: list[int], symptom: Symptom) -> bool:
-        return bool((self.symptoms[rows] & symptom.bit).any())
+    def without_sums(self) -> "Stretches":
+        """For taking many rows, where the figures by KPI are not needed."""
+        return replace(self, first_off=self.first_off[:, :0], sums=self.sums.take(np.s_[:, :0]))
 
     def strength(self, first: Indices) -> Floats:
         """The case for the spells that begin at these rows, as [spell, peak or lasting, symptom].
@@ -113,7 +125,7 @@ class Stretches(Rows):
         first = self.bursts()
         kept = np.logical_or.reduceat(keep | (self.symptoms & _ALWAYS_NOTABLE != 0), first)
         kept |= self.strength(first).max(axis=(1, 2)) >= NOTABLE_SCORE
-        return self.take(np.repeat(kept, np.diff(first, append=len(self))))
+        return self if kept.all() else self.take(np.repeat(kept, np.diff(first, append=len(self))))
 
     def without_first(self, periods: int) -> "Stretches":
         """Counted from so many periods later. One that is cut keeps its share of each sum."""

@@ -34,5 +34,5 @@ def chunks(
     for stop in [*days[grid.edges[days] >= daily_from].tolist(), grid.periods]:
         while first < stop:
             own = grid.between(first, min(first + longest, stop))
-            yield measurements.chunk(own, settings, watch.kpis)
+            yield measurements.chunk(own, settings, watch.kpis, measurements.elements())
             first += own.periods

@@ -11,6 +11,7 @@ from kpiwatch.monitor.duties import Duty, attend_until
 from kpiwatch.monitor.incidents import feed
 from kpiwatch.monitor.models.background import Training
 from kpiwatch.monitor.models.succession import Succession, Trainer
+from kpiwatch.monitor.previews import Previews
 from kpiwatch.monitor.scoring import Scoring
 from kpiwatch.monitor.series.measurements import Measurements
 from kpiwatch.monitor.sources.intake import Intake
@@ -34,6 +35,7 @@ class Monitor:
         self.intake = Intake(workspace, database, self.measurements)
         self.scoring = Scoring(workspace, database, self.measurements)
         self.succession = Succession(self.scoring, trainer)
+        self.previews = Previews(self.scoring)
         given = workspace, database, self.measurements, self.intake
         self.prometheus = [Prometheus(each, *given) for each in chosen.prometheus]
         self.couriers = [Courier(r, workspace, database, public_url) for r in receivers_of(chosen)]

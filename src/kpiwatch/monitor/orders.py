@@ -62,6 +62,11 @@ class OrderBook:
         stored = facts.fact(connection, "sensitivity")
         return stored["value"] if stored and stored["configured"] == configured else configured
 
+    def set_sensitivity(self, connection: Connection, value: float) -> None:
+        configured = self._workspace.settings.false_incidents_per_day
+        facts.set_fact(connection, "sensitivity", {"value": value, "configured": configured})
+        facts.ask_to_rescore(connection, facts.position(connection).watermark or 2**62)
+
     def windows(self, connection: Connection, since: int) -> pl.DataFrame:
         columns = (maintenance.c[name] for name in _WINDOWS)
         rows = connection.execute(select(*columns).where(maintenance.c.end > since)).all()

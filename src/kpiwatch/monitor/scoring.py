@@ -43,6 +43,7 @@ class Scoring:
     measurements: Measurements
     kept: Kept | None = None
     watch: Watch | None = None
+    shown: Watch | None = None  # the last, also while another model is taking over
     last_step_seconds: float | None = None
     _elements: pl.DataFrame | None = field(default=None, repr=False)
 
@@ -82,7 +83,7 @@ class Scoring:
         orders, sensitivity = self.orders.current()
         run = _Run(self, kept, kept.settings(sensitivity), orders, since, until, watermark)
         watch, plans = run.judged()
-        self.judgements.keep(watch, run.since)
+        self.judgements.keep_scores(watch, run.since)
         incidents, offenders = watch.listed(elements, run.settings, orders, plans)
         entries = entries_of(incidents, watch.grid)
         window = _window_start(until)
@@ -97,6 +98,7 @@ class Scoring:
             moved = self._moved(position, until, is_cut=watch.grid.start < window)
             facts.move(connection, last_part=parts[-1].number, **moved)
         self.watch, self._elements = watch.since(window), elements
+        self.shown = self.watch
         self.last_step_seconds = perf_counter() - started
         log.debug(
             "Judged up to %s in %.2f s.", watch.grid.local_time(until), self.last_step_seconds

@@ -5,57 +5,69 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from kpiwatch.incidents.records import Problem
+from kpiwatch.incidents.records import Problem, Severity
 from kpiwatch.monitor.incidents import feed
 from kpiwatch.monitor.incidents.queries import local
 from kpiwatch.monitor.models.schedule import drift
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store import facts
-from kpiwatch.monitor.store.schema import deliveries, incidents, outbox
+from kpiwatch.monitor.store.schema import incidents, outbox
 from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.report.plain import plain
 
+_VERSION = version("kpiwatch")
 _NEW = "it is newer than the model, and will be in the next one that has two days of it"
 
 
 def status(monitor: Monitor, connection: Connection) -> dict[str, Any]:
+    """`revision` changes whenever anything else may have."""
     workspace, scoring, position = monitor.workspace, monitor.scoring, facts.position(connection)
-    zone, kept, watch, grid = workspace.settings.timezone, scoring.kept, scoring.watch, monitor.grid
-    step = grid.step_seconds if grid else monitor.measurements.step
-    counts = select(incidents.c.severity, func.count()).where(incidents.c.is_open)
-    latest = select(deliveries.c.source, func.max(deliveries.c.made_at)).where(
-        deliveries.c.is_accepted
+    zone, now, watermark = workspace.settings.timezone, workspace.now(), position.watermark
+    step = monitor.grid.step_seconds if monitor.grid else monitor.measurements.step
+    is_open, arrived = incidents.c.is_open, facts.fact(connection, "arrivals") or {}
+    counts = (
+        select(incidents.c.severity, func.count()).where(is_open).group_by(incidents.c.severity)
     )
-    arrived = dict(connection.execute(latest.group_by(deliveries.c.source)).all())
-    watermark, wish = position.watermark, facts.wish(connection)
-    return {
-        "version": version("kpiwatch"),
+    stop = select(incidents.c.id).where(is_open, incidents.c.element_count == 0)
+    told = {
+        "version": _VERSION,
         "timezone": zone,
-        "now": local(workspace.now(), zone),
         "waiting_for": monitor.succession.waits_for,
         "judged_until": local(watermark, zone),
         "is_backfill": bool(
-            watermark and step and not feed.is_current(workspace, watermark, step, workspace.now())
+            watermark and step and not feed.is_current(workspace, watermark, step, now)
         ),
+        "has_stopped": connection.scalar(stop) is not None,
         "step_seconds": step,
         "last_step_seconds": scoring.last_step_seconds,
         "elements": monitor.measurements.fleet.size,
-        "open_incidents": dict(connection.execute(counts.group_by(incidents.c.severity)).all()),
+        "open_incidents": dict.fromkeys(Severity, 0) | dict(connection.execute(counts).all()),
         "false_incidents_per_day": scoring.orders.sensitivity(connection),
         "last_arrival": local(max(arrived.values(), default=None), zone),
         "sources": {name: local(time, zone) for name, time in arrived.items()},
+        "inbox": str(workspace.inbox),
         "files_in_inbox": monitor.intake.inbox.files,
-        "model": kept
-        and {
-            "id": kept.number,
-            "detectors": [each.manifest.detector for each in kept.model.members],
-            "learned_until": local(kept.model.manifest.history.end, zone),
-            "notes": kept.model.manifest.choice,
-            "drift": watch and drift(watch.findings[0]),
-            "next": wish and wish.reason,
-        },
+        "model": _model(monitor, connection),
         "receivers": _receivers(monitor, connection),
         "problems": problems(monitor),
+    }
+    revision = hash((repr(told), monitor.database.writes, now // 60))
+    return told | {"now": local(now, zone), "revision": f"{revision:x}"}
+
+
+def _model(monitor: Monitor, connection: Connection) -> dict[str, Any] | None:
+    kept, watch, wish = monitor.scoring.kept, monitor.scoring.shown, facts.wish(connection)
+    if kept is None or watch is None:
+        return None
+    manifest = kept.model.manifest
+    return {
+        "id": kept.number,
+        "detectors": [each.manifest.detector for each in kept.model.members],
+        "kpis": [vars(kpi) for kpi in manifest.kpis],
+        "learned_until": local(manifest.history.end, manifest.history.timezone),
+        "notes": manifest.choice,
+        "drift": drift(watch.findings[0]),
+        "next": wish and wish.reason,
     }
 
 
@@ -78,7 +90,7 @@ def chronic(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]:
 
 
 def not_judged(monitor: Monitor) -> list[NotJudged]:
-    kept, watch, ledger = monitor.scoring.kept, monitor.scoring.watch, monitor.measurements.ledger
+    kept, watch, ledger = monitor.scoring.kept, monitor.scoring.shown, monitor.measurements.ledger
     if kept is None or watch is None or ledger is None:
         return []
     names, learned_until = watch.findings[0].topology.names, watch.learned_until

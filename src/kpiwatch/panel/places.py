@@ -4,6 +4,8 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats
 
+EARTH_KM = 6_371.0
+
 
 def on_the_sphere(positions: Floats) -> Floats:
     """Chords between these points are in the order of the great-circle distances."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.symptoms import columns_with, main_traffic_column
-from kpiwatch.panel import DAY, Panel
+from kpiwatch.panel import DAY, Kpi, Panel
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.statistics import ratio
 from kpiwatch.pipeline.company import explainer_of
@@ -55,17 +56,21 @@ def draw(plan: Plan, wanted: Sequence[Wanted]) -> list[Chart]:
     return plan.revisit([each.row for each in wanted], chart)
 
 
-def _chart(panel: Panel, row: int, want: Wanted, curves: Floats) -> Chart:
+def chart_of(
+    element: str, kpi: Kpi, times: NDArray[np.int64], lines: Floats, attempts: Floats | None
+) -> Chart:
     """Successes are drawn as a share of the attempts, beside which their shortfall is invisible."""
+    if kpi.role is Role.SUCCESS_COUNT and attempts is not None:
+        return Chart(element, f"{kpi.name}, % of attempts", times, *100 * ratio(lines, attempts))
+    return Chart(element, kpi.name, times, *lines)
+
+
+def _chart(panel: Panel, row: int, want: Wanted, curves: Floats) -> Chart:
     kpi, values = panel.kpis[want.column], panel.values[row, want.periods]
-    title, lines = (
-        kpi.name,
-        np.vstack([values[:, want.column], curves[:, want.column, want.periods]]),
-    )
-    if kpi.role is Role.SUCCESS_COUNT and kpi.denominator:
-        attempts = values[:, [each.name for each in panel.kpis].index(kpi.denominator)]
-        title, lines = f"{kpi.name}, % of attempts", 100 * ratio(lines, attempts)
-    return Chart(panel.element_names[row], title, panel.grid.edges[want.periods], *lines)
+    lines = np.vstack([values[:, want.column], curves[:, want.column, want.periods]])
+    names = [each.name for each in panel.kpis]
+    attempts = values[:, names.index(kpi.denominator)] if kpi.denominator in names else None
+    return chart_of(panel.element_names[row], kpi, panel.grid.edges[want.periods], lines, attempts)
 
 
 def _series_of(placed: Placed, plan: Plan) -> Iterator[tuple[int, int]]:

@@ -1,7 +1,7 @@
 """Everything that one run of `detect` found."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,10 @@ class Chart:
     low: NDArray[np.float32]
     high: NDArray[np.float32]
     stand_ins: tuple[tuple[str, NDArray[np.float32]], ...] = ()  # what single neighbours expected
+
+    def since(self, first: int) -> "Chart":
+        series = "times", "actual", "expected", "low", "high"
+        return replace(self, **{name: getattr(self, name)[first:] for name in series})
 
 
 @dataclass(frozen=True)

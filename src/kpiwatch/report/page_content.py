@@ -36,7 +36,7 @@ def page_content(result: Result) -> dict[str, Any]:
         "groups": groups,
         "incidents": _incidents(result, SHARED_BYTES - len(embedded_json(groups))),
         "chronic": _table(map(plain, result.chronic), len(result.chronic)),
-        "not_judged": _not_judged(result.not_judged),
+        "not_judged": not_judged_table(result.not_judged),
         "distributions": [histogram(each) for each in result.distributions],
         "clouds": _clouds(result),
         "learning": result.prequential and learning_series(result.prequential),
@@ -74,7 +74,12 @@ def _groups(result: Result) -> dict[str, Any] | None:
     if count == 1:
         return None
     bins, rows = group_series(result)
-    return {"by": result.groups.by, **bins, **_table(rows, count, GROUP_BYTES)}
+    return {
+        "by": result.groups.by,
+        "file": "timeline.parquet",
+        **bins,
+        **_table(rows, count, GROUP_BYTES),
+    }
 
 
 def _incidents(result: Result, room: int) -> dict[str, Any]:
@@ -125,7 +130,7 @@ def _incident(
     return {**plain(shortened, DIGITS), **counts, "groups": groups}
 
 
-def _not_judged(entries: Sequence[NotJudged]) -> dict[str, Any]:
+def not_judged_table(entries: Sequence[NotJudged]) -> dict[str, Any]:
     """First what holds for all elements, by reason. Then the rest by reason and KPI, most first."""
     kpis_of: dict[str, list[str | None]] = defaultdict(list)
     elements_of: dict[tuple[str, str | None], list[str]] = defaultdict(list)

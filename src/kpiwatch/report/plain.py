@@ -6,12 +6,16 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 FLOAT32_DIGITS = 7  # KPIs are float32, so further digits are noise
 
 
 def plain(value: Any, digits: int = FLOAT32_DIGITS) -> Any:
     """Records become dictionaries, times ISO 8601, and NaN and the infinities None."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind == "f":
+        return _all_rounded(value, digits)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float):
@@ -27,3 +31,15 @@ def plain(value: Any, digits: int = FLOAT32_DIGITS) -> Any:
 
 def _rounded(value: float, digits: int) -> float | None:
     return float(f"{value:.{digits}g}") if math.isfinite(value) else None
+
+
+def _all_rounded(values: NDArray[Any], digits: int) -> list[float | None]:
+    """As `_rounded`, at the speed that a page of charts needs."""
+    return (
+        pl.Series(values)
+        .cast(pl.Float64)
+        .round_sig_figs(digits)
+        .replace([np.inf, -np.inf], None)
+        .fill_nan(None)
+        .to_list()
+    )

@@ -1,12 +1,14 @@
 """Long series cut down to what a screen can show, without losing their extremes."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kpiwatch.pipeline.result import Chart, Prequential, Result
+from kpiwatch.incidents.priority import Timeline
+from kpiwatch.panel import TimeGrid
+from kpiwatch.pipeline.result import Chart, Prequential
 from kpiwatch.report.plain import plain
 
 TIMELINE_BINS = 3_000
@@ -18,23 +20,38 @@ MOST_SPANS = 2_000
 NO_GROUP = -1
 
 
-def timeline_series(result: Result) -> dict[str, Any]:
+class Streamed(Protocol):
+    """A run's result, or what a monitor has kept."""
+
+    @property
+    def grid(self) -> TimeGrid: ...
+
+    @property
+    def groups(self) -> Timeline: ...
+
+    @property
+    def maintenance(self) -> tuple[tuple[int, int], ...]: ...
+
+
+def timeline_series(result: Streamed, most_bins: int = TIMELINE_BINS) -> dict[str, Any]:
     """The network's peaks in each bin. `leaders` is the group that adds most to each of them."""
-    priority = result.priority
-    width = _bin_width(result.grid.periods, TIMELINE_BINS)
+    priority, alarms = (own.sum(axis=0) for own in vars(result.groups.streams).values())
+    width = _bin_width(result.grid.periods, most_bins)
     peaks = _highest_in_each_bin(priority, width)
     leaders = result.groups.streams.priority[:, peaks].argmax(axis=0)
     return {
         **_bins(result, width),
-        **_peaks(priority, result.alarms, width),
+        **_peaks(priority, alarms, width),
         "leaders": np.where(priority[peaks] > 0, leaders, NO_GROUP).tolist(),
     }
 
 
-def group_series(result: Result) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
+def group_series(
+    result: Streamed, points: int = GROUP_POINTS
+) -> tuple[dict[str, Any], Iterator[dict[str, Any]]]:
     """Bins that widen as the groups grow many, and each group's peaks in them, highest first."""
     names, streams = result.groups.names, result.groups.streams
-    most_bins = min(TIMELINE_BINS, max(LEAST_GROUP_BINS, GROUP_POINTS // len(names)))
+    most_bins = min(TIMELINE_BINS, max(LEAST_GROUP_BINS, points // len(names)))
     width = _bin_width(result.grid.periods, most_bins)
     highest_first = np.argsort(-streams.priority.max(axis=1), kind="stable").tolist()
     return _bins(result, width), (
@@ -43,9 +60,11 @@ def group_series(result: Result) -> tuple[dict[str, Any], Iterator[dict[str, Any
     )
 
 
-def chart_series(chart: Chart) -> dict[str, Any]:
+def chart_series(
+    chart: Chart, points: int = CHART_POINTS, last_week: NDArray[Any] | None = None
+) -> dict[str, Any]:
     """Of each bin's periods, the one that lies furthest from what was expected."""
-    width = _bin_width(len(chart.times), CHART_POINTS)
+    width = _bin_width(len(chart.times), points)
     unexplained = np.where(np.isnan(chart.actual), -2, -1)  # any value is better than a gap
     kept = _highest_in_each_bin(np.fmax(np.abs(chart.actual - chart.expected), unexplained), width)
     stand_ins = [
@@ -62,7 +81,7 @@ def chart_series(chart: Chart) -> dict[str, Any]:
         "low": plain(chart.low[kept], CHART_DIGITS),
         "high": plain(chart.high[kept], CHART_DIGITS),
         "stand_ins": stand_ins,
-    }
+    } | ({} if last_week is None else {"last_week": plain(last_week[kept], CHART_DIGITS)})
 
 
 def learning_series(prequential: Prequential) -> dict[str, Any]:
@@ -82,7 +101,7 @@ def learning_series(prequential: Prequential) -> dict[str, Any]:
     return {"times": curves["time"].dt.epoch("s").to_list(), "curves": measures, "stories": stories}
 
 
-def _bins(result: Result, width: int) -> dict[str, Any]:
+def _bins(result: Streamed, width: int) -> dict[str, Any]:
     edges = np.append(result.grid.edges[:-1:width], result.grid.end)
     return {
         "periods_per_bin": width,

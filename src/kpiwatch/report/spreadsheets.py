@@ -1,21 +1,23 @@
 """The CSV files, written so that a spreadsheet shows them as they are."""
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from datetime import datetime
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import polars as pl
 
-from kpiwatch.detectors.context import Context
 from kpiwatch.incidents.records import ChronicProblem, Impact, Incident
 from kpiwatch.report.plain import plain
 
 # Excel holds 32,767 UTF-16 units in a cell, and one character can take two.
 CELL_CHARACTERS = 16_000
 FORMULA_SIGNS = ("=", "+", "-", "@")
+_ENCODING = "utf-8-sig"  # without the byte order mark, Excel reads the local code page
 
 TIMING_COLUMNS = ("local_start", "duration_minutes")
 INCIDENT_COLUMNS = (
@@ -28,8 +30,14 @@ INCIDENT_COLUMNS = (
 
 
 def write_incidents(incidents: Sequence[Incident], path: Path) -> None:
-    rows = (_incident_row(rank, incident) for rank, incident in enumerate(incidents, 1))
-    _write_table(path, INCIDENT_COLUMNS, rows)
+    path.write_bytes(incidents_csv(map(plain, incidents)))
+
+
+def incidents_csv(records: Iterable[dict[str, Any]], more: Sequence[str] = ()) -> bytes:
+    """Of records as in incidents.json, with `more` of their fields."""
+    text, rows = io.StringIO(newline=""), starmap(_incident_row, enumerate(records, 1))
+    _write_rows(text, [*INCIDENT_COLUMNS, *more], rows)
+    return text.getvalue().encode(_ENCODING)
 
 
 def write_chronic(problems: Sequence[ChronicProblem], path: Path) -> None:
@@ -48,19 +56,18 @@ def write_frame(table: pl.DataFrame, path: Path) -> None:
     _write_table(path, table.columns, table.iter_rows(named=True))
 
 
-def _incident_row(rank: int, incident: Incident) -> dict[str, Any]:
-    record = plain(incident)
-    worst = record["evidence"][0] if incident.evidence else {}
+def _incident_row(rank: int, record: dict[str, Any]) -> dict[str, Any]:
+    worst = record["evidence"][0] if record["evidence"] else {}
     return {
         **record,
         **record["impact"],
         **worst,
         **(cause | {"part": cause["part"]["name"]} if (cause := record["root_cause"]) else {}),
         "rank": rank,
-        "element_count": len(incident.elements),
+        "element_count": len(record["elements"]),
         "worst_kpi": worst.get("kpi"),
-        **_timing(incident.start, incident.end),
-        **(_comparison(incident.context) if incident.context else {}),
+        **_timing(*(datetime.fromisoformat(record[edge]) for edge in ("start", "end"))),
+        **(_comparison(record["context"]) if record["context"] else {}),
     }
 
 
@@ -72,17 +79,20 @@ def _timing(start: datetime, end: datetime) -> dict[str, Any]:
     }
 
 
-def _comparison(context: Context) -> dict[str, Any]:
-    weighted = [f"{each.element} ({each.weight:.1%})" for each in context.neighbours]
-    return {"pattern": context.pattern, "neighbours": weighted}
+def _comparison(context: dict[str, Any]) -> dict[str, Any]:
+    weighted = [f"{each['element']} ({each['weight']:.1%})" for each in context["neighbours"]]
+    return {"pattern": context["pattern"], "neighbours": weighted}
 
 
 def _write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
-    # Without the byte order mark, Excel reads UTF-8 as the local code page.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    with path.open("w", encoding=_ENCODING, newline="") as file:
+        _write_rows(file, columns, rows)
+
+
+def _write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(columns)
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
 
 
 def _cell(value: object) -> object:

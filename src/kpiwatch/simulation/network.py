@@ -72,6 +72,7 @@ class Cells:
             band=pl.col("band").replace_strict(dict(enumerate(BANDS))),
             latitude=pl.Series(_CENTRE[0] + north).round(5),
             longitude=pl.Series(_CENTRE[1] + east / np.cos(np.radians(_CENTRE[0]))).round(5),
+            azimuth=(pl.col("site") * 7 % 12 * 10 + pl.col("sector") % _SECTORS * 120),
         )
 
 

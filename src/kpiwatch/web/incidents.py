@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
+from sqlalchemy import Connection
 
 from kpiwatch.incidents.records import ChronicProblem, Incident, Severity
 from kpiwatch.monitor import status
-from kpiwatch.monitor.incidents import queries
+from kpiwatch.monitor.incidents import clearing, queries
 from kpiwatch.monitor.incidents.actions import Actions
 from kpiwatch.monitor.incidents.queries import Filter, State
+from kpiwatch.monitor.monitor import Monitor
+from kpiwatch.report.spreadsheets import incidents_csv
 from kpiwatch.settings import Section
 from kpiwatch.web.replies import Author, Json, Watching
 
@@ -47,6 +50,8 @@ class IncidentInFull(StoredIncident):
 
     merged: list[str]
     history: list[Event]
+    place: dict[str, str]
+    clearing: str | None
 
 
 class Comment(Section):
@@ -70,7 +75,13 @@ class _Acting:
         with self.monitor.database.writing() as connection:
             actions = Actions(connection, self.incident, workspace.now(), self.author)
             act(actions)
-            return Json(queries.detail(connection, actions.incident, workspace.settings.timezone))
+            return _in_full(self.monitor, connection, actions.incident)
+
+
+def _in_full(monitor: Monitor, connection: Connection, incident: str) -> Json:
+    settings, row = monitor.workspace.settings, queries.stored(connection, incident)
+    rule = monitor.grid and clearing.rule(row, monitor.grid, settings.monitor.clear_after_periods)
+    return Json(queries.detail(connection, incident, settings.timezone) | {"clearing": rule})
 
 
 Acting = Annotated[_Acting, Depends()]
@@ -88,10 +99,20 @@ def list_incidents(monitor: Watching, request: Request, wanted: Annotated[Filter
     return Json(found, headers=headers)
 
 
+@router.get("/incidents.csv", response_class=Response)
+def export_incidents(monitor: Watching, wanted: Annotated[Filter, Query()]) -> Response:
+    """As incidents.csv, with state and feedback. `limit` and `offset` do not apply."""
+    everything = wanted.model_copy(update={"limit": 2**31, "offset": 0})
+    with monitor.database.reading() as connection:
+        found, _ = queries.page(connection, everything, monitor.workspace.settings.timezone)
+    headers = {"Content-Disposition": 'attachment; filename="incidents.csv"'}
+    return Response(incidents_csv(found, ("state", "feedback")), 200, headers, "text/csv")
+
+
 @router.get("/incidents/{incident}", response_model=IncidentInFull)
 def get_incident(monitor: Watching, incident: str) -> Json:
     with monitor.database.reading() as connection:
-        return Json(queries.detail(connection, incident, monitor.workspace.settings.timezone))
+        return _in_full(monitor, connection, incident)
 
 
 @router.put("/incidents/{incident}/acknowledgement", response_model=IncidentInFull)

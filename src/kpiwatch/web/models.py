@@ -1,6 +1,8 @@
-"""The models that there have been, a new one now, and the way back."""
+"""The models that there have been, a new one now, the way back, and the sensitivity."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from pydantic import Field
 from sqlalchemy import select
 
@@ -17,6 +19,10 @@ router = APIRouter(tags=["models"])
 
 class Choice(Section):
     id: int = Field(ge=1, lt=2**31)
+
+
+class Sensitivity(Section):
+    false_incidents_per_day: float = Field(ge=1e-6, le=1e6)
 
 
 @router.get("/models")
@@ -50,3 +56,17 @@ def roll_back(monitor: Watching, choice: Choice) -> Json:
             raise InputError(source, "it was made under other settings", "Set those back instead")
         facts.set_fact(connection, "wish", wish)
     return Json({"next": wish.reason}, 202)
+
+
+@router.get("/sensitivity/preview")
+def preview_sensitivity(monitor: Watching, proposed: Annotated[Sensitivity, Query()]) -> Json:
+    """What it would have listed in the last 35 days. Ask again until it `is_ready`."""
+    return Json(monitor.previews.of(proposed.false_incidents_per_day))
+
+
+@router.put("/sensitivity")
+def set_sensitivity(monitor: Watching, chosen: Sensitivity) -> Json:
+    """It holds until `false_incidents_per_day` is changed in the config."""
+    with monitor.database.writing() as connection:
+        monitor.scoring.orders.set_sensitivity(connection, chosen.false_incidents_per_day)
+    return Json(chosen.model_dump())

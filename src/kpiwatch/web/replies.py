@@ -18,6 +18,10 @@ from kpiwatch.monitor.monitor import Monitor
 _TIMES = {"start", "end", "until", "made_at", "due_at"}
 
 
+class NotReadyError(InputError):
+    """It will be, soon."""
+
+
 class Json(JSONResponse):
     """In ASCII, as a file's name may hold what UTF-8 cannot."""
 
@@ -47,6 +51,8 @@ async def refuse(_: Request, error: Exception) -> Json:
         first = error.errors()[0]
         where = ".".join(str(part)[:60] for part in first["loc"])
         return Json({"detail": f"{where}: {first['msg'].removeprefix('Value error, ')}."}, 422)
+    if isinstance(error, NotReadyError):
+        return Json({"detail": str(error)}, 503, {"Retry-After": "2"})
     if isinstance(error, InputError) and not isinstance(error, NoRoomError):
         return Json({"detail": str(error)}, 404 if isinstance(error, NotFoundError) else 422)
     if (said := explained(error)) is None:

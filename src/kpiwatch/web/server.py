@@ -1,5 +1,6 @@
 """Listens, and runs the monitor for as long as it does."""
 
+import gc
 import ipaddress
 import logging
 import socket
@@ -36,6 +37,7 @@ def serving(workspace: Workspace) -> Iterator[Callable[[], None]]:
 
             def serve() -> None:
                 log.info("Listening on %s and watching %s", url, workspace.inbox)
+                gc.freeze()  # or each collection would walk the libraries, while requests wait
                 with monitor.running():
                     uvicorn.Server(config).run([listener])
 

@@ -9,12 +9,11 @@ from scipy.spatial import KDTree
 from kpiwatch.errors import examples
 from kpiwatch.ingest.account import counted
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.places import on_the_sphere
+from kpiwatch.panel.places import EARTH_KM, on_the_sphere
 from kpiwatch.panel.statistics import mean, or_else
 
 NOBODY = -1
 Lists = dict[str, list[str]]
-_EARTH_KM = 6_371.0
 _STRAY_KM = 300.0  # from every other place in the network
 _MOST_COMPARED = 4_096  # similar elements are sought within runs of so many, to stay linear
 
@@ -62,7 +61,7 @@ def _kilometres(points: Floats, neighbours: Indices) -> Floats:
     kilometres = np.empty(neighbours.shape, np.float32)
     for place, others in enumerate(neighbours.T):
         chord = np.linalg.norm(points - points[others], axis=1)
-        kilometres[:, place] = 2 * _EARTH_KM * np.arcsin(np.minimum(chord / 2, 1))
+        kilometres[:, place] = 2 * EARTH_KM * np.arcsin(np.minimum(chord / 2, 1))
     return kilometres
 
 
@@ -75,7 +74,7 @@ def _mended(names: pl.Series, positions: Floats, notes: list[str]) -> Floats:
         return positions
     middle = on_the_sphere(np.median(positions[rows], axis=0, keepdims=True))
     as_given, swapped = (
-        _EARTH_KM * np.linalg.norm(on_the_sphere(positions[rows, ::step]) - middle, axis=1)
+        EARTH_KM * np.linalg.norm(on_the_sphere(positions[rows, ::step]) - middle, axis=1)
         for step in (1, -1)
     )
     reach = 3 * np.median(as_given) + _STRAY_KM / 10

@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, u
 from kpiwatch.incidents.records import Severity
 from kpiwatch.monitor.alerts.mutes import muted
 from kpiwatch.monitor.alerts.receivers import Notice, Receiver, in_brief
-from kpiwatch.monitor.incidents.queries import shown, stored
-from kpiwatch.monitor.store.schema import alerts, incidents, outbox, spans
+from kpiwatch.monitor.incidents.queries import place_of, shown, stored
+from kpiwatch.monitor.store.schema import alerts, incidents, outbox
 from kpiwatch.monitor.workspace import Workspace
 
 Labels = dict[str, str]
@@ -98,11 +98,9 @@ class Outbox:
     def _labels(self, row: Row[Any]) -> Labels:
         """They stay as they are when it is raised, as any change would page again."""
         labels = {"alertname": "KpiwatchIncident", "incident": row.id, "kind": row.kind}
-        for level in ("site", "area"):
-            own = select(spans.c[level]).where(spans.c.incident == row.id).distinct().limit(2)
-            places = self.connection.scalars(own).all()
-            labels |= {level: places[0]} if len(places) == 1 and places[0] else {}
-        return self.receiver.chosen.labels | labels
+        place = place_of(self.connection, row.id)
+        place.pop("element", None)
+        return self.receiver.chosen.labels | labels | place
 
     def _notice(self, row: Row[Any], event: Any, labels: Labels) -> Notice:
         return Notice(
@@ -110,6 +108,6 @@ class Outbox:
             severity=Severity(labels["severity"]),
             labels=labels,
             incident=in_brief(shown(row, self.workspace.settings.timezone)),
-            url=f"{self.public_url}/#/incidents/{row.id}",
+            url=f"{self.public_url}/#incident/{row.id}",
             time=datetime.fromtimestamp(self.workspace.now(), UTC),
         )

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, or_, select
 
 from kpiwatch.errors import InputError, examples
 from kpiwatch.incidents.records import Kind, Severity
+from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.schema import events, incidents, spans
-from kpiwatch.panel import instant
+from kpiwatch.panel import DAY, instant
 from kpiwatch.settings import Section
 
 
@@ -28,12 +29,16 @@ def _in_our_time(moment: datetime) -> datetime:
 
 Moment = Annotated[datetime, BeforeValidator(_with_its_plus), AfterValidator(_in_our_time)]
 State = Literal["open", "acknowledged", "cleared", "merged", "withdrawn"]
+Change = Literal["new", "ongoing", "cleared"]
 _column = incidents.c
 STATE = case(
     (_column.standing != "listed", _column.standing),
     (~_column.is_open, "cleared"),
     (_column.acknowledged_at.is_not(None), "acknowledged"),
     else_="open",
+)
+_URGENCY = case(
+    (_column.is_open & ~_column.maintenance & (_column.severity != Severity.WARNING), 0), else_=1
 )
 # As `importance` ranks those of one run.
 _IMPORTANCE = (
@@ -44,7 +49,12 @@ _IMPORTANCE = (
     _column.element_count.desc(),
     _column.score.desc(),
 )
-_ORDERS = {"importance": _IMPORTANCE, "newest": (_column.start.desc(),), "oldest": (_column.start,)}
+_ORDERS = {
+    "importance": _IMPORTANCE,
+    "urgency": (_URGENCY, *_IMPORTANCE),
+    "newest": (_column.start.desc(),),
+    "oldest": (_column.start,),
+}
 
 
 class NotFoundError(InputError):
@@ -56,6 +66,7 @@ class Filter(Section):
 
     state: tuple[State, ...] = Field(default=(), description="Default: the first three.")
     open: bool | None = None
+    change: Change | None = Field(default=None, description="In the last day of data.")
     kind: tuple[Kind, ...] = ()
     severity: tuple[Severity, ...] = ()
     maintenance: bool | None = None
@@ -65,11 +76,11 @@ class Filter(Section):
     since: Moment | None = Field(default=None, description="Those that end after this time.")
     until: Moment | None = Field(default=None, description="Those that start before this time.")
     search: str | None = Field(default=None, max_length=200, description="Words, in any case.")
-    sort: Literal["importance", "newest", "oldest"] = "importance"
+    sort: Literal["importance", "urgency", "newest", "oldest"] = "importance"
     limit: int = Field(default=500, ge=0, le=10_000)
     offset: int = Field(default=0, ge=0, le=1_000_000_000)
 
-    def conditions(self, zone: str) -> list[ColumnElement[bool]]:
+    def conditions(self, connection: Connection, zone: str) -> list[ColumnElement[bool]]:
         wanted = [STATE.in_(self.state) if self.state else _column.standing == "listed"]
         wanted += [_column[n].in_(own) for n in ("kind", "severity") if (own := getattr(self, n))]
         for column, flag in ((_column.is_open, self.open), (_column.maintenance, self.maintenance)):
@@ -80,6 +91,7 @@ class Filter(Section):
         wanted += [_column.id.in_(select(spans.c.incident).where(place)) for place in places]
         wanted += [_column.end > instant(self.since, zone)] if self.since else []
         wanted += [_column.start < instant(self.until, zone)] if self.until else []
+        wanted += [_change(connection) == self.change] if self.change else []
         for word in (self.search or "").split():
             named = select(spans.c.incident).where(spans.c.element == word)
             has_it = _column.words.contains(word.casefold(), autoescape=True)
@@ -89,7 +101,7 @@ class Filter(Section):
 
 def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[str, Any]], int]:
     """Also how many there are on all pages."""
-    conditions, order = wanted.conditions(zone), (*_ORDERS[wanted.sort], _column.id)
+    conditions, order = wanted.conditions(connection, zone), (*_ORDERS[wanted.sort], _column.id)
     # Sorting the ids alone spares the database from sorting whole records.
     ids = select(_column.id).where(*conditions).order_by(*order)
     is_on_page = _column.id.in_(ids.limit(wanted.limit).offset(wanted.offset))
@@ -98,6 +110,37 @@ def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[s
     )
     total = connection.scalar(select(func.count()).select_from(incidents).where(*conditions))
     return [shown(row, zone) for row in rows], total or 0
+
+
+def counts_by_change(connection: Connection, wanted: Filter, zone: str) -> dict[str, int]:
+    conditions = wanted.model_copy(update={"change": None}).conditions(connection, zone)
+    changes = select(_change(connection).label("change")).where(*conditions).subquery()
+    found = dict[str, int](
+        connection.execute(select(changes, func.count()).group_by(changes.c.change)).all()
+    )
+    return {name: found.get(name, 0) for name in get_args(Change)} | {"all": sum(found.values())}
+
+
+def _change(connection: Connection) -> ColumnElement[str]:
+    yesterday = (facts.position(connection).watermark or 0) - DAY
+    return case(
+        (_column.is_open & (_column.start >= yesterday), "new"),
+        (_column.is_open, "ongoing"),
+        (_column.end >= yesterday, "cleared"),
+    )
+
+
+def place_of(connection: Connection, incident: str) -> dict[str, str]:
+    """The element, the site and the area that hold all of it, where one does."""
+    levels = [spans.c[name] for name in ("element", "site", "area")]
+    is_one = [
+        (func.min(own) == func.max(own)) & (func.count(own) == func.count()) for own in levels
+    ]
+    shared = (
+        case((one, func.min(own))).label(own.name) for one, own in zip(is_one, levels, strict=True)
+    )
+    found = connection.execute(select(*shared).where(spans.c.incident == incident)).one()
+    return {level: name for level, name in found._asdict().items() if name}
 
 
 def stored(connection: Connection, incident: str) -> Row[Any]:
@@ -116,7 +159,11 @@ def detail(connection: Connection, incident: str, zone: str) -> dict[str, Any]:
         {"time": local(e.made_at, zone), "kind": e.kind, "author": e.author, "text": e.text}
         for e in connection.execute(query)
     ]
-    return shown(row, zone) | {"merged": list(merged), "history": history}
+    return shown(row, zone) | {
+        "merged": list(merged),
+        "history": history,
+        "place": place_of(connection, incident),
+    }
 
 
 def shown(row: Row[Any], zone: str) -> dict[str, Any]:

@@ -94,14 +94,14 @@ class Measurements:
             raise InputError("the workspace", "it has no data to learn from", "Deliver some")
         return self._derived(self.grid(start, end), elements, settings, None)
 
-    def chunk(self, grid: TimeGrid, settings: Settings, kpis: Sequence[Kpi]) -> Panel:
-        """Some periods of a model's KPIs, for all elements. `settings` are the model's."""
+    def chunk(
+        self, grid: TimeGrid, settings: Settings, kpis: Sequence[Kpi], elements: pl.DataFrame
+    ) -> Panel:
+        """Some periods of a model's KPIs. `settings` are the model's."""
         read, step = settings.read, self._known.grid.step_seconds
         lead = _USUAL_SECONDS if read.resample or read.roll_up_to else 0
         lead += 2 * step * bool(read.cumulative)
-        data = self._derived(
-            self.grid(grid.start - lead, grid.end), self.elements(), settings, kpis
-        )
+        data = self._derived(self.grid(grid.start - lead, grid.end), elements, settings, kpis)
         first = data.grid.periods_before(grid.start)
         blocks = [
             data.take(rows).between(first, first + grid.periods) for rows in data.block_rows()

@@ -19,7 +19,6 @@ from kpiwatch.panel import DAY
 
 KEYS = ["element", "time"]
 _NO_ROWS = pl.Schema({"element": pl.String(), "time": pl.Int64()})
-_ROW_GROUP = 4_096  # reading one element reads so many rows of each part
 _HELD_BYTES = 128 << 20
 _MOST_PARTS = 12  # of a day that is not over
 Merge = Callable[[pl.DataFrame], pl.DataFrame]
@@ -45,7 +44,10 @@ def last_row_wins(rows: pl.DataFrame) -> pl.DataFrame:
 class Table:
     """Any thread may use it. `merge` is given rows in the order in which they were stored."""
 
-    def __init__(self, workspace: Workspace, name: str, merge: Merge = last_row_wins) -> None:
+    def __init__(
+        self, workspace: Workspace, name: str, merge: Merge = last_row_wins, row_group: int = 4_096
+    ) -> None:
+        self._row_group = row_group  # reading one element reads so many rows of each part
         self._workspace, self._folder, self._merge = workspace, workspace.store / name, merge
         named = (map(int, path.stem.split("_")) for path in self._folder.glob("*_*_*.parquet"))
         self.parts = tuple(sorted(Part(number, first, last) for first, last, number in named))
@@ -112,7 +114,7 @@ class Table:
             latest = self.parts[-1].number if self.parts else 0
             part = Part(number or max(int(self._workspace.clock() * 1e6), latest + 1), first, last)
             with self._workspace.writing(self._folder / part.name) as draft:
-                rows.write_parquet(draft, compression_level=1, row_group_size=_ROW_GROUP)
+                rows.write_parquet(draft, compression_level=1, row_group_size=self._row_group)
             self.parts = tuple(sorted({*self.parts, part}))
         return part
 

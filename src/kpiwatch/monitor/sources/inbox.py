@@ -14,7 +14,7 @@ from kpiwatch.monitor.workspace import Workspace
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp")
 _TEXT = (".csv", ".tsv", ".txt")
-_PATIENCE = 5  # times `settle_seconds`, for a file that looks cut off
+_PATIENCE = 10  # times `settle_seconds`, for a file that looks cut off
 _FOLLOWED_SECONDS, _FOLLOW_EVERY = 3_600, 10
 _LONGEST_NAME = 200  # bytes, which leaves room for a number and `.reason.txt`
 log = logging.getLogger(__name__)

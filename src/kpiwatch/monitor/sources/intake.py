@@ -21,6 +21,7 @@ from kpiwatch.monitor.series.measurements import Measurements
 from kpiwatch.monitor.sources.inbox import Inbox
 from kpiwatch.monitor.sources.trial import check_parquet
 from kpiwatch.monitor.store.database import Database
+from kpiwatch.monitor.store.facts import fact, set_fact
 from kpiwatch.monitor.store.schema import deliveries
 from kpiwatch.monitor.workspace import Workspace
 
@@ -36,6 +37,7 @@ class Intake:
     ) -> None:
         self._workspace, self._database, self._measurements = workspace, database, measurements
         self.inbox, self._lock = Inbox(workspace), threading.Lock()
+        self._submitted_at = 0.0
         self.waiting: set[Path] = set()  # for others, with which they show the period
 
     def poll(self) -> bool:
@@ -46,7 +48,9 @@ class Intake:
                 self.waiting = set()
                 for first in range(0, len(ready), _BATCH_FILES):
                     self._take(ready[first : first + _BATCH_FILES])
-            return self.inbox.files > len(self.waiting)
+            quiet_for = self._workspace.clock() - self._submitted_at
+            is_being_sent = quiet_for < self._workspace.settings.monitor.settle_seconds
+            return is_being_sent or self.inbox.files > len(self.waiting)
 
     def submit(self, path: Path, is_own: bool = False) -> dict[str, Any]:
         """A file from outside the inbox, which is refused if it is bad. It is safe on return."""
@@ -63,6 +67,7 @@ class Intake:
                 return {"rows": None, "notes": ["It is taken as a table of elements."]}
             self.accept(delivery, "api", path.name)
             self.inbox.archive([path])
+            self._submitted_at = self._workspace.clock()
             notes = (note.replace(str(path), path.name) for note in delivery.account.notes)
             return {"rows": delivery.account.rows, "notes": list(notes)}
 
@@ -149,6 +154,11 @@ class Intake:
         return text.replace(f"{self._workspace.inbox}/", "")[:2_000]
 
     def _record(self, source: str, name: str, is_accepted: bool, **more: Any) -> None:
+        now = self._workspace.now()
         row = {"source": source, "name": name, "is_accepted": is_accepted, "rows": 0} | more
         with self._database.writing() as connection:
-            connection.execute(insert(deliveries), row | {"made_at": self._workspace.now()})
+            connection.execute(insert(deliveries), row | {"made_at": now})
+            if is_accepted:
+                set_fact(
+                    connection, "arrivals", (fact(connection, "arrivals") or {}) | {source: now}
+                )

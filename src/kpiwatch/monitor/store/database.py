@@ -27,7 +27,7 @@ class Database:
 
     def __init__(self, url: URL) -> None:
         self._readers, self._writer = _engine(url), _engine(url, pool_size=1, max_overflow=0)
-        self._turn = threading.Lock()
+        self._turn, self.writes = threading.Lock(), 0
         if url.get_backend_name() == "postgresql":
             event.listen(self._writer, "connect", _claim)
 
@@ -38,8 +38,10 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._turn, self._writer.begin() as connection:
-            yield connection
+        with self._turn:
+            with self._writer.begin() as connection:
+                yield connection
+            self.writes += 1
 
     def close(self) -> None:
         self._readers.dispose()

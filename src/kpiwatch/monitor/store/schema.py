@@ -62,7 +62,7 @@ incidents = Table(
     _needed("severity", AnyText),
     _needed("start", BigInteger),
     _needed("end", BigInteger, index=True),
-    _needed("is_open", Boolean),
+    _needed("is_open", Boolean, index=True),
     _needed("maintenance", Boolean),
     _needed("service_hours", Double),
     _needed("element_count", Integer),

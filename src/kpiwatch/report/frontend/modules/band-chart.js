@@ -4,19 +4,20 @@ import uPlot from "uplot";
 import { h } from "kpiwatch/dom.js";
 import { duration, number, pair } from "kpiwatch/format.js";
 import { createPlot, markSpan, themed } from "kpiwatch/plot.js";
+import { legendKey } from "kpiwatch/widgets.js";
 
 const MOST_DOTS = 30; // more would blot out the line
 const MOST_NARROW_POINTS = 250;
 
-/** All of these charts move their cursors and zoom together. `span` is `[start, end]`. */
-export function bandChart(chart, span, { clock, run, signal }) {
+/** All of these charts move their cursors and zoom together. Each of `spans` is `[start, end]`. */
+export function bandChart(chart, spans, { clock, run, signal }, caption) {
   const name = `${chart.kpi} of ${chart.element}`;
   const host = h("div.plot", { role: "img", "aria-label": `${name}, actual against expected` });
   const hint = thinningHint(chart, run);
   const readout = h("div.readout", hint);
 
   const hooks = {
-    drawClear: [(plot) => markSpan(plot, ...span)],
+    drawClear: [(plot) => spans.forEach((span) => markSpan(plot, ...span))],
     setCursor: [
       ({ cursor }) => {
         readout.textContent = cursor.idx == null ? hint : describePoint(chart, cursor.idx, clock);
@@ -24,10 +25,26 @@ export function bandChart(chart, span, { clock, run, signal }) {
     ],
   };
   const data = [middles(chart, run), chart.high, chart.low, chart.expected, chart.actual];
-  createPlot(host, { ...appearance(chart, span), clock, signal, hooks }, data);
-  const caption = h("figcaption", { title: name }, h("strong", chart.kpi), h("span", chart.element));
+  const options = appearance(chart, spans[0] ?? [0, 0]);
+  if (chart.last_week) {
+    data.splice(3, 0, chart.last_week);
+    options.series.splice(3, 0, { points: { show: false }, stroke: themed("series-1"), width: 1.2, dash: [1.5, 2.5] });
+  }
+  createPlot(host, { ...options, clock, signal, hooks }, data);
+  const title = h("figcaption", { title: name }, caption ?? [h("strong", chart.kpi), h("span", chart.element)]);
   const wide = chart.times.length > MOST_NARROW_POINTS;
-  return h(wide ? "figure.chart.wide" : "figure.chart", caption, host, readout);
+  return h(wide ? "figure.chart.wide" : "figure.chart", title, host, readout);
+}
+
+export function chartLegend(hasLastWeek) {
+  return h(
+    "div.legend",
+    legendKey("actual", "Actual"),
+    legendKey("expected", "Expected"),
+    legendKey("band", "Usual range"),
+    hasLastWeek && legendKey("last-week", "Last week"),
+    legendKey("span", "Incident"),
+  );
 }
 
 /** A value belongs to its whole period, so it is drawn at the middle: inside the shaded span. */
@@ -90,5 +107,6 @@ export function describePoint(chart, index, clock) {
   const [low, high] = [chart.low[index], chart.high[index]];
   const band = low == null || high == null ? "" : ` (${number(low)} to ${number(high)})`;
   const value = chart.actual[index] == null ? "no value" : actual;
-  return `${clock.moment(chart.times[index])}: ${value}, expected ${expected}${band}`;
+  const before = chart.last_week?.[index] == null ? "" : `, last week ${number(chart.last_week[index])}`;
+  return `${clock.moment(chart.times[index])}: ${value}, expected ${expected}${band}${before}`;
 }

@@ -12,17 +12,17 @@ export function groupName(group, by) {
 }
 
 /** Calls `onChoice` with one of `groups.rows`, or with null for the whole network. */
-export function groupLanes(groups, onChoice) {
+export function groupLanes(groups, onChoice, few = FEW) {
   const { by, rows, edges } = groups;
-  let [chosen, range, most] = [null, null, FEW];
+  let [chosen, range, most] = [null, null, few];
   const picker = groupPicker(groups, onChoice);
   // The lanes are repainted and never rebuilt, so that the keyboard's focus stays where it is.
   const lanes = rows.slice(0, MANY).map(() => lane(groups, (group) => onChoice(group === chosen ? null : group)));
-  const more = h("button.quiet", { onclick: unfold, hidden: rows.length <= FEW });
+  const more = h("button.quiet", { onclick: unfold, hidden: rows.length <= few });
   const caption = h("p.note");
 
   function unfold() {
-    most = most === FEW ? MANY : FEW;
+    most = most === few ? MANY : few;
     show(chosen, range);
   }
 
@@ -36,14 +36,14 @@ export function groupLanes(groups, onChoice) {
     lanes.forEach((each, index) => each.paint(top[index], top[0].peak, chosen, range));
     picker.value = chosen?.id ?? "";
     caption.textContent = range ? "Peaks in the range" : `Peaks by ${by}`;
-    more.textContent = most === FEW ? `Show ${lanes.length < groups.count ? "top" : "all"} ${lanes.length}` : "Show fewer";
+    more.textContent = most === few ? `Show ${lanes.length < groups.count ? "top" : "all"} ${lanes.length}` : "Show fewer";
   }
 
   show(null, null);
   const list = h("div.lanes", { role: "group", "aria-label": `Highest peaks by ${by}` }, lanes.map(({ node }) => node));
   return {
     controls: h("div.group-controls", picker, more, caption),
-    nodes: [list, cutNotice(rows.length, groups.count, "timeline.parquet")],
+    nodes: [list, cutNotice(rows.length, groups.count, groups.file)],
     show,
   };
 }
@@ -74,6 +74,7 @@ function lane({ by, edges }, onPress) {
     node.hidden = !entry;
     if (!entry) return;
     group = entry.group;
+    node.dataset.key = `lane ${group.name}`;
     name.textContent = name.title = groupName(group, by);
     figure.textContent = count(entry.peak);
     node.setAttribute("aria-pressed", group === chosen);

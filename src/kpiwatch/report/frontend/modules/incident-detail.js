@@ -1,23 +1,18 @@
 // One incident: what happened, what it cost, and the evidence for it.
 
-import { bandChart } from "kpiwatch/band-chart.js";
+import { bandChart, chartLegend } from "kpiwatch/band-chart.js";
 import { conceptSection } from "kpiwatch/concept-section.js";
 import { h } from "kpiwatch/dom.js";
 import { count, duration, number, pair, signed } from "kpiwatch/format.js";
 import { incidentTags } from "kpiwatch/incident.js";
 import { neighboursSection } from "kpiwatch/neighbours-section.js";
 import { table } from "kpiwatch/table.js";
-import { cutNotice, legendKey, nameList } from "kpiwatch/widgets.js";
+import { cutNotice, nameList } from "kpiwatch/widgets.js";
 
 /** `context` has the `clock`, the `kpis` by name, and a `signal` that ends the charts. */
 export function incidentDetail(incident, context) {
-  const [start, end] = incident.span;
-  const address = h("a.address", { href: incident.fragment, title: "Link to this incident" }, incident.id);
-  const seenBy = incident.detectors ? ` · seen by ${incident.detectors.join(", ")}` : "";
   return [
-    h("div.line", h("span.rank", `#${incident.rank}`), incidentTags(incident), address),
-    h("h2", incident.summary),
-    h("p.note", `${context.clock.span(start, end)} · ${incident.scope}${seenBy}`),
+    headline(incident, context.clock),
     impact(incident),
     incident.root_cause && rootCause(incident),
     charts(incident, context),
@@ -33,7 +28,17 @@ export function incidentDetail(incident, context) {
   ];
 }
 
-function impact({ impact: cost, span, score, open }) {
+export function headline(incident, clock) {
+  const address = h("a.address", { href: incident.fragment, title: "Link to this incident" }, incident.id);
+  const seenBy = incident.detectors?.length ? ` · seen by ${incident.detectors.join(", ")}` : "";
+  return [
+    h("div.line", incident.rank && h("span.rank", `#${incident.rank}`), incidentTags(incident), address),
+    h("h2", incident.summary),
+    h("p.note", `${clock.span(...incident.span)} · ${incident.scope}${seenBy}`),
+  ];
+}
+
+export function impact({ impact: cost, span, score, open }) {
   const figure = (name, value, note) =>
     value != null && h("div", h("dt", name), h("dd", value), h("dd.note", { title: note }, note));
   const amount = (value) => (value ? number(value, 3) : null);
@@ -50,7 +55,7 @@ function impact({ impact: cost, span, score, open }) {
   );
 }
 
-function rootCause({ root_cause: cause, element_count: affected, impact: cost }) {
+export function rootCause({ root_cause: cause, element_count: affected, impact: cost }) {
   const { part, traffic_taken_nearby: nearby } = cause;
   const share = (amount) => `${Math.round((100 * amount) / cost.traffic_lost)}%`;
   const takers = [
@@ -74,22 +79,15 @@ function charts(incident, context) {
     const why = "No charts for this incident. On a long list only the top has them.";
     return h("section", h("header", h("h3", "Actual against expected")), h("p.note", why));
   }
-  const legend = h(
-    "div.legend",
-    legendKey("actual", "Actual"),
-    legendKey("expected", "Expected"),
-    legendKey("band", "Usual range"),
-    legendKey("span", "Incident"),
-  );
   const hint = h("span.note", "Drag to zoom, double-click to go back");
   return h(
     "section",
-    h("header", h("h3", "Actual against expected"), legend, hint),
-    h("div.charts", incident.charts.map((chart) => bandChart(chart, incident.span, context))),
+    h("header", h("h3", "Actual against expected"), chartLegend(false), hint),
+    h("div.charts", incident.charts.map((chart) => bandChart(chart, [incident.span], context))),
   );
 }
 
-function evidence(incident, kpis) {
+export function evidence(incident, kpis) {
   if (!incident.evidence.length) return null;
   const unit = (row, value) => (value != null && kpis.get(row.kpi)?.full_scale === 100 ? "%" : "");
   const shown = (row) => pair(row.actual, row.expected);

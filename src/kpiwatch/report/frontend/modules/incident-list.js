@@ -9,7 +9,7 @@ export function incidentList(clock, whenEmpty) {
   let [incidents, selected, links] = [[], null, new Map()];
   const list = h("ol.incidents", { "aria-label": "Incidents, most important first", onkeydown });
   const pages = pager((page) => {
-    links = new Map(page.map((incident) => [incident, row(incident, clock)]));
+    links = new Map(page.map((incident) => [incident, incidentRow(incident, clock)]));
     fill(list, page.length ? [...links.values()].map((link) => h("li", link)) : h("li", whenEmpty));
     list.scrollTop = 0;
     markSelected();
@@ -24,10 +24,11 @@ export function incidentList(clock, whenEmpty) {
   }
 
   function select(incident) {
+    const isNew = incident?.id !== selected?.id || incident === selected;
     selected = incident;
-    if (!links.has(incident)) pages.show(incidents, Math.max(0, incidents.indexOf(incident)));
+    if (isNew && !links.has(incident)) pages.show(incidents, Math.max(0, incidents.indexOf(incident)));
     markSelected();
-    if (links.has(incident)) reveal(links.get(incident), list);
+    if (isNew && links.has(incident)) reveal(links.get(incident), list);
   }
 
   function step(distance) {
@@ -46,15 +47,22 @@ export function incidentList(clock, whenEmpty) {
     step(distance);
   }
 
-  function show(shown) {
+  /** After an update, `keepsPlace` leaves the page, the scrolling and the focus as they were. */
+  function show(shown, keepsPlace = false) {
+    const [first] = links.keys();
+    const [position, scrolled] = [incidents.indexOf(first), list.scrollTop];
+    const [focused] = [...links].find(([, link]) => link === document.activeElement) ?? [];
     incidents = shown;
-    pages.show(incidents);
+    pages.show(incidents, keepsPlace && position < incidents.length ? Math.max(0, position) : 0);
+    if (!keepsPlace) return;
+    list.scrollTop = scrolled;
+    links.get(incidents.find(({ id }) => id === focused?.id))?.focus({ preventScroll: true });
   }
 
   return { nodes: [list, pages.node], show, select, step };
 }
 
-function row(incident, clock) {
+export function incidentRow(incident, clock) {
   const [start, end] = incident.span;
   const when = `${clock.day(start)} ${clock.time(start)} · ${duration(end - start)}`;
   const time = h("span.when", { title: clock.span(start, end) }, when);

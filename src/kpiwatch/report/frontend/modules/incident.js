@@ -21,7 +21,7 @@ export function prepareIncident(record, index) {
   const words = [id, kind, severity, scope, summary, ...states, ...elements, ...kpis];
   return {
     ...record,
-    rank: index + 1,
+    rank: index == null ? null : index + 1,
     span: [parseInstant(record.start), parseInstant(record.end)],
     fragment: `#incident/${encodeURIComponent(id)}`,
     text: words.join(" ").toLowerCase(),
@@ -32,7 +32,9 @@ export function incidentTags(incident) {
   return [
     severityBadge(incident.severity),
     h("span.kind", { title: KINDS[incident.kind] }, label(incident.kind)),
-    incident.open && h("span.tag", { title: "Still going on when the data ends" }, "Open"),
+    incident.state
+      ? h(`span.tag.state-${incident.state}`, label(incident.state))
+      : incident.open && h("span.tag", { title: "Still going on when the data ends" }, "Open"),
     incident.maintenance && h("span.tag.planned", "Maintenance"),
   ];
 }

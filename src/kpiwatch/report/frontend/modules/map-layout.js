@@ -40,7 +40,7 @@ export function hasPosition({ latitude, longitude }) {
 }
 
 /** East and south, on a plane that touches the earth at `origin`. */
-function kilometresFrom(origin, { latitude, longitude }) {
+export function kilometresFrom(origin, { latitude, longitude }) {
   const east = ((longitude - origin.longitude + 540) % 360) - 180; // across the date line too
   const degrees = [east * Math.cos((origin.latitude * Math.PI) / 180), origin.latitude - latitude];
   return degrees.map((each) => each * KILOMETRES_PER_DEGREE);

@@ -17,13 +17,16 @@ export function masthead({ run, kpis }, clock, tabs) {
     fact("Fleet", fleet.join(" · ")),
     fact("Sensitivity", sensitivity, "What noise alone is allowed to raise"),
   );
-  const totals = Object.entries(run.severities).map(([severity, total]) =>
-    h(total ? "div" : "div.none", h("dt", severityBadge(severity)), h("dd", count(total))),
-  );
   return h(
     "header.masthead",
-    h("div.overview", h("h1", "kpiwatch"), facts, h("dl.facts.totals", totals)),
+    h("div.overview", h("h1", "kpiwatch"), facts, h("dl.facts.totals", severityTotals(run.severities))),
     h("nav", { "aria-label": "Pages" }, tabs, themeSwitch()),
+  );
+}
+
+export function severityTotals(totals) {
+  return Object.entries(totals).map(([severity, total]) =>
+    h(total ? "div" : "div.none", h("dt", severityBadge(severity)), h("dd", count(total))),
   );
 }
 

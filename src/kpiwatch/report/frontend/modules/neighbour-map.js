@@ -54,7 +54,7 @@ function diamond(element) {
   return svg("polygon", { class: "subject", points }, svg("title", {}, element));
 }
 
-function bearings(pixelsPerKilometre) {
+export function bearings(pixelsPerKilometre) {
   const longest = LONGEST_BAR / pixelsPerKilometre;
   const power = 10 ** Math.floor(Math.log10(longest));
   const kilometres = power * ([5, 2].find((digit) => digit * power <= longest) ?? 1);

@@ -7,9 +7,9 @@ import { cutNotice, emptyState, nameList } from "kpiwatch/widgets.js";
 
 const BAD_DIRECTIONS = { low: "Too low", high: "Too high", both: "Either way" };
 
-export function chronicView({ rows, count: total }) {
+export function chronicView({ rows, count: total }, draw = (name) => name) {
   const columns = [
-    { title: "Element", cell: (row) => h("strong", row.element) },
+    { title: "Element", cell: (row) => h("strong", draw(row.element)) },
     { title: "Problem", cell: (row) => h("span.kind", label(row.problem)) },
     { title: "Summary", cell: (row) => row.summary },
     { title: "KPI", cell: (row) => row.kpi ?? "–" },

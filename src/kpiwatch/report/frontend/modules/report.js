@@ -8,6 +8,7 @@ import { incidentsView } from "kpiwatch/incidents-view.js";
 import { learningView } from "kpiwatch/learning-view.js";
 import { judgedDates, masthead } from "kpiwatch/masthead.js";
 import { chronicView, dataView, notJudgedView } from "kpiwatch/reference-views.js";
+import { footer, shortcut } from "kpiwatch/shell.js";
 
 export function showReport(root, content) {
   const { run, distributions, learning } = content;
@@ -40,29 +41,11 @@ export function showReport(root, content) {
     footer(run),
   );
   addEventListener("hashchange", route);
-  addEventListener("keydown", (event) => shortcut(event, incidents));
+  addEventListener("keydown", (event) => shortcut(event, incidents.node.hidden ? null : incidents.step));
   route();
 }
 
 function page(fragment, name, total, node) {
   const tab = h("a", { href: fragment }, name, total != null && h("span.total", count(total)));
   return { fragment, node, tab };
-}
-
-function shortcut(event, incidents) {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const distance = { j: 1, k: -1 }[event.key];
-  if (distance && !incidents.node.hidden) incidents.step(distance);
-  if (event.key === "/") {
-    event.preventDefault();
-    document.querySelector("main > :not([hidden]) .search")?.focus();
-  }
-}
-
-function footer(run) {
-  return h(
-    "footer.note",
-    h("span", `kpiwatch ${run.version} · All times in ${run.timezone}`),
-    h("span", h("kbd", "j"), h("kbd", "k"), "next and previous incident", h("kbd", "/"), "search"),
-  );
 }

@@ -10,16 +10,24 @@ import { legendKey } from "kpiwatch/widgets.js";
 
 const PRIORITY = "A level from 1 to 5, summed over every KPI of every element out of its usual range";
 
-/** Calls `onChoice` with a range, `[start, end]`, and a group. Either is null when not chosen. */
-export function timeline(network, groups, { clock, run }, onChoice) {
+/**
+ * Calls `onChoice` with a range, `[start, end]`, and a group. Either is null when not chosen.
+ * `extra` is a further control, and `few` how many lanes show at first.
+ */
+export function timeline(network, groups, { clock, run, signal, extra, few }, onChoice) {
   let [series, range, group, marked] = [network, null, null, null];
   const host = h("div.plot", { role: "img", "aria-label": "Priority and alarms over time" });
   const readout = h("span.readout");
   const controls = rangeControls(clock, run, choose);
-  const lanes = groups && groupLanes(groups, (chosen) => choose(range, chosen));
+  const lanes = groups && groupLanes(groups, (chosen) => choose(range, chosen), few);
   const windows = maintenanceSpans(network);
 
   function choose(newRange, newGroup = group) {
+    show(newRange, newGroup);
+    onChoice(range, group);
+  }
+
+  function show(newRange, newGroup) {
     if (newGroup !== group) {
       series = newGroup ? { ...groups, ...newGroup } : network;
       plot.setData(columns(series));
@@ -29,7 +37,6 @@ export function timeline(network, groups, { clock, run }, onChoice) {
     controls.show(range);
     lanes?.show(group, range);
     drawSelection(plot, range);
-    onChoice(range, group);
   }
 
   function hint() {
@@ -61,7 +68,7 @@ export function timeline(network, groups, { clock, run }, onChoice) {
     draw: [drawForeground],
     setCursor: [(drawn) => (readout.textContent = describeBin(drawn, series, groups, clock) ?? hint())],
   };
-  const plot = createPlot(host, { ...appearance(), clock, hooks }, columns(series));
+  const plot = createPlot(host, { ...appearance(), clock, signal, hooks }, columns(series));
   plot.over.addEventListener("dblclick", () => choose(null));
   readout.textContent = hint();
 
@@ -72,9 +79,10 @@ export function timeline(network, groups, { clock, run }, onChoice) {
     legendKey("span", "Selected incident"),
     windows.length > 0 && legendKey("maintenance", "Maintenance"),
   );
-  const header = h("header", legend, readout, controls.node);
+  const header = h("header", legend, readout, controls.node, extra);
   return {
     node: h("section.card.timeline", header, h("div.beside", lanes?.controls, host), lanes?.nodes),
+    show,
     clear: () => choose(null, null),
     mark(span) {
       marked = span;

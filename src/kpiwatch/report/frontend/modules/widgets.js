@@ -34,9 +34,9 @@ export function wordMatcher(query) {
 }
 
 /** A list of names that starts short and unfolds. */
-export function nameList(names, shownAtFirst) {
+export function nameList(names, shownAtFirst, draw = (name) => name) {
   const list = h("ul.names");
-  const show = (most) => fill(list, names.slice(0, most).map((name) => h("li", name)));
+  const show = (most) => fill(list, names.slice(0, most).map((name) => h("li", draw(name))));
   const unfold = () => show(names.length).focus({ preventScroll: true });
   list.tabIndex = -1;
   show(shownAtFirst);

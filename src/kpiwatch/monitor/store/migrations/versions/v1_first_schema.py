@@ -62,6 +62,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_incidents_alert", "incidents", ["alert"])
     op.create_index("ix_incidents_end", "incidents", ["end"])
+    op.create_index("ix_incidents_is_open", "incidents", ["is_open"])
     op.create_index("ix_incidents_merged_into", "incidents", ["merged_into"])
     op.create_table(
         "maintenance",

@@ -1,0 +1,67 @@
+// Where elements are, among those around them. There are no tiles, so it needs no other server.
+
+import { h, svg } from "kpiwatch/dom.js";
+import { plural } from "kpiwatch/format.js";
+import { kilometresFrom } from "kpiwatch/map-layout.js";
+import { bearings } from "kpiwatch/neighbour-map.js";
+import { legendKey } from "kpiwatch/widgets.js";
+import { fragment } from "console/address.js";
+
+const [HALF, MARGIN] = [170, 32];
+const LEAST_REACH_KILOMETRES = 0.3;
+const HALF_BEAM = 36; // degrees
+const MOST_NAMED_SITES = 14;
+
+/** `cells` have `element`, `site`, `sector`, a position, an `azimuth` if known, and `is_affected`. */
+export function footprint({ cells, unplaced }, marked = "Affected") {
+  const middle = (key) => (Math.min(...cells.map(key)) + Math.max(...cells.map(key))) / 2;
+  const offsets = cells.map((cell) => kilometresFrom(cells[0], cell));
+  const centre = [0, 1].map((axis) => middle((_, index) => offsets[index][axis]));
+  const reach = Math.max(LEAST_REACH_KILOMETRES, ...offsets.flatMap((own) => own.map((each, axis) => Math.abs(each - centre[axis]))));
+  const scale = (HALF - MARGIN) / reach;
+  const placed = cells.map((cell, index) => ({ ...cell, at: offsets[index].map((each, axis) => Math.round(scale * (each - centre[axis]))) }));
+  const sites = [...Map.groupBy(placed, ({ latitude, longitude }) => `${latitude} ${longitude}`).values()];
+  sites.sort((one, other) => one.some(isAffected) - other.some(isAffected));
+  const radius = Math.max(3, Math.min(20, 70 / Math.sqrt(sites.length)));
+  const named = sites.length <= MOST_NAMED_SITES ? sites : sites.filter((own) => own.some(isAffected));
+  const name = ([{ site, element, at }]) => svg("text", { class: "name", x: at[0], y: at[1] + radius + 10 }, site ?? element);
+  const map = svg(
+    "svg",
+    { viewBox: `${-HALF} ${-HALF} ${2 * HALF} ${2 * HALF}`, role: "img", "aria-label": `Map of ${plural(cells.filter(isAffected).length, "element")} and those nearby` },
+    sites.map((own) => site(own, radius)),
+    named.length <= MOST_NAMED_SITES && named.map(name),
+    bearings(scale),
+  );
+  const isDirected = cells.some(({ azimuth }) => azimuth != null);
+  const key = [
+    isDirected ? "A wedge points the way its sector does, with a ring for each cell." : "Directions need a column azimuth in the table of elements.",
+    unplaced > 0 && ` Not shown: ${plural(unplaced, "element")}.`,
+  ];
+  const legend = h("div.legend", legendKey("affected", `${marked} (filled)`), legendKey("unaffected", "Others"));
+  return h("figure.map.footprint", map, legend, h("p.note", key));
+}
+
+const isAffected = (cell) => cell.is_affected;
+
+/** Cells of no known direction are whole rings, so that the map claims none. */
+function site(cells, radius) {
+  const sectors = [...Map.groupBy(cells, ({ azimuth }) => azimuth)];
+  sectors.sort(([one], [other]) => (one == null) - (other == null));
+  const hasWedges = sectors.length > 1 || sectors[0][0] != null;
+  const shapes = sectors.flatMap(([azimuth, own]) => {
+    const reach = azimuth == null && hasWedges ? radius / 3 : radius;
+    const shape = (cell, ring) => {
+      const outer = (reach * (ring + 1.5)) / (own.length + 0.5);
+      const style = { class: cell.is_affected ? "cell affected" : "cell" };
+      const drawn = azimuth == null ? svg("circle", { ...style, r: outer }) : svg("path", { ...style, d: wedge(azimuth, outer) });
+      return svg("a", { href: fragment("element", cell.element), tabindex: -1 }, svg("title", {}, cell.element), drawn);
+    };
+    return own.map(shape).reverse();
+  });
+  return svg("g", { transform: `translate(${cells[0].at})` }, shapes);
+}
+
+function wedge(azimuth, radius) {
+  const point = (degrees) => [Math.sin, (angle) => -Math.cos(angle)].map((of) => (radius * of((degrees * Math.PI) / 180)).toFixed(1));
+  return `M0,0L${point(azimuth - HALF_BEAM)}A${radius},${radius} 0 0 1 ${point(azimuth + HALF_BEAM)}Z`;
+}

@@ -1,0 +1,71 @@
+// One element of an incident: its KPIs against the expected band, and each detector's score.
+
+import { bandChart, chartLegend } from "kpiwatch/band-chart.js";
+import { h } from "kpiwatch/dom.js";
+import { count } from "kpiwatch/format.js";
+import { fragment } from "console/address.js";
+import { get, toIso } from "console/api.js";
+import { attempt, DAY, menu, region, rounds, section } from "console/controls.js";
+import { detectorsSection } from "console/detectors-section.js";
+
+const [FEW, MOST, MOST_ELEMENTS] = [4, 40, 200];
+
+export function incidentCharts(context, signal) {
+  let [incident, element, leading, most] = [null, null, null, FEW];
+  const nextRound = rounds(signal);
+  const charts = region("div", draw, signal);
+  const detectors = region("div", (own, drawing) => detectorsSection(own, { ...context, signal: drawing }), signal);
+
+  /** The incident's own KPIs first, and then traffic, which says how much it matters. */
+  function wanted() {
+    const all = [...context.kpis.values()];
+    const traffic = all.filter(({ role }) => role === "traffic").slice(0, 1);
+    const names = [leading, ...incident.kpis.slice(0, FEW - 1), ...traffic.map(({ name }) => name), ...incident.kpis, ...context.kpis.keys()];
+    return [...new Set(names)].filter((name) => context.kpis.has(name)).slice(0, most);
+  }
+
+  async function load(round) {
+    const [start, end] = incident.span;
+    const step = context.run.step_seconds;
+    const before = Math.max(Math.min(2 * DAY, 200 * step), 21 * step, Math.min((end - start) / 2, 7 * DAY));
+    const times = { since: toIso(Math.max(start - before, end - Math.max(28 * DAY, 120 * step))), until: toIso(end + before / 2) };
+    const series = await get("console/series", { element, kpi: wanted(), last_week: true, ...times }, round);
+    charts.show({ charts: series.charts, span: incident.span, element, most, names: incident.elements.slice(0, MOST_ELEMENTS) });
+    detectors.show({ scores: series.scores, span: incident.span, element, listedBy: incident.detectors });
+  }
+
+  const change = (action) => attempt((event) => {
+    action(event);
+    return load(nextRound());
+  });
+
+  function draw({ charts: all, span, names }, drawing) {
+    const onchange = change(({ target }) => (element = target.value));
+    const picker = names.length > 1 && menu({ "aria-label": "The element shown", "data-key": "element", onchange }, names.map((name) => [name, name]));
+    if (picker) picker.value = element;
+    const others = Math.min(context.kpis.size, MOST);
+    const toggle = change(() => (most = most === FEW ? MOST : FEW));
+    const node = section(
+      "Actual against expected",
+      null,
+      all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }))) : h("p.note", "The values of this time are no longer kept."),
+      others > FEW && h("button.quiet", { "data-key": "more", onclick: toggle }, most === FEW ? `Show ${count(others)} KPIs` : "Show fewer"),
+    );
+    node.firstChild.append(...[picker, chartLegend(true), h("a.note", { href: fragment("element", element) }, `All about ${element}`)].filter(Boolean));
+    return node;
+  }
+
+  return {
+    node: charts.node,
+    detectors: detectors.node,
+    show(own, round) {
+      incident = own;
+      element = own.elements.includes(element) ? element : own.elements[0];
+      return load(AbortSignal.any([round, nextRound()]));
+    },
+    async choose(name, kpi) {
+      await change(() => ([element, leading] = [name, kpi]))();
+      charts.node.scrollIntoView({ block: "nearest" });
+    },
+  };
+}

@@ -1,0 +1,1 @@
+"""What the console shows, made of the stored incidents and series."""

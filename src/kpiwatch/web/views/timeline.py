@@ -1,0 +1,47 @@
+"""Summed priority and alarms over time, grouped by the table of elements as it now is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from kpiwatch.incidents.priority import Timeline
+from kpiwatch.monitor.monitor import Monitor
+from kpiwatch.panel import TimeGrid
+from kpiwatch.pipeline.live import Watch
+from kpiwatch.report.series import group_series, timeline_series
+
+_BINS, _GROUP_POINTS, _MOST_GROUPS = 720, 15_000, 200
+
+
+@dataclass(frozen=True)
+class _Streams:
+    grid: TimeGrid
+    groups: Timeline
+    maintenance: tuple[tuple[int, int], ...]
+
+
+def timeline(monitor: Monitor, watch: Watch, since: int) -> dict[str, Any]:
+    judgements, end = monitor.scoring.judgements, watch.grid.end
+    start = min(max(since, judgements.oldest or since), end - 2 * watch.grid.step_seconds)
+    grid, elements = watch.grid.spanning(start, end), watch.findings[0].topology.elements
+    groups, alarms = Timeline.zero(elements, grid.periods), judgements.alarms(grid)
+    row = pl.col("element").cast(pl.Enum(elements["element"]), strict=False).to_physical()
+    if (alarms := alarms.with_columns(row).drop_nulls("element")).height:
+        period = np.searchsorted(grid.edges[1:], alarms["time"].to_numpy(), "right")
+        at = groups.group[alarms["element"].to_numpy()], period
+        for name, stream in vars(groups.streams).items():
+            np.add.at(stream, at, alarms[name].to_numpy())
+    with monitor.database.reading() as connection:
+        windows = monitor.scoring.orders.windows(connection, grid.start).select("start", "end")
+    streams, by_group = _Streams(grid, groups, tuple(windows.rows())), None
+    if len(groups.names) > 1:
+        bins, rows = group_series(streams, _GROUP_POINTS)
+        highest = [own for _, own in zip(range(_MOST_GROUPS), rows, strict=False)]
+        by_group = {"by": groups.by, **bins, "rows": highest, "count": len(groups.names)}
+    return {
+        "run": {"start": grid.start, "end": grid.end, "step_seconds": grid.step_seconds},
+        "network": timeline_series(streams, _BINS),
+        "groups": by_group,
+    }
