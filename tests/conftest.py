@@ -1,12 +1,22 @@
 """Fixtures for every package's tests."""
 
+import shutil
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.live import Live
-from tests.servers import Postgres, Webhook
+from tests.servers import Postgres, Webhook, program
+
+QUIET_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +32,15 @@ def shared_data():
 def postgres():
     with closing(Postgres()) as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium-browser") or program("chromium", "chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
 
 
 @pytest.fixture

@@ -1,31 +1,9 @@
-"""A real browser for the report, which fails a test on any error or request."""
-
-import shutil
+"""Opens the report in a real browser, and fails a test on any error or request."""
 
 import pytest
 
 from kpiwatch.report.page import render_page
 from kpiwatch.report.page_content import page_content
-
-QUIET_CHROMIUM = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET_CHROMIUM)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
-"""Each situation is written once, and run through Python and through the command line."""
+"""Each situation is written once, and run through Python, the command line and the monitor."""
 
 import json
+import tomllib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import count, pairwise
@@ -8,9 +9,11 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from sqlalchemy import func, select
 
 import kpiwatch
 from kpiwatch.cli import main
+from kpiwatch.monitor.store.schema import spans
 
 HISTORY = 14 * 24
 
@@ -44,6 +47,10 @@ class Run:
     def scores(self):
         return pl.read_parquet(self.folder / "scores.parquet").sort("element", "time")
 
+    @property
+    def affected_periods(self):
+        return self.scores["incident"].count()
+
     def only(self):
         assert len(self.incidents) == 1, [incident["summary"] for incident in self.incidents]
         return self.incidents[0]
@@ -75,6 +82,13 @@ class LiveRun(Run):
     @property
     def scores(self):
         return self.live.scores().filter(pl.col("time") >= self.since)
+
+    @property
+    def affected_periods(self):
+        with self.live.monitor.database.reading() as connection:
+            hours = func.sum(spans.c.end - spans.c.start) / 3600
+            listed = spans.c.incident.in_([each["id"] for each in self.listed])
+            return connection.scalar(select(hours).where(listed))
 
 
 @pytest.fixture(params=["python", "command line"])
@@ -112,7 +126,8 @@ def judge(request, tmp_path, watch):
     def run(network, **options):
         if interface == "monitor":
             topology = options.pop("topology", False)
-            config = {key: str(value) for key, value in options.items()}
+            config = tomllib.loads(options.pop("config").read_text()) if "config" in options else {}
+            config |= {key: str(value) for key, value in options.items()}
             return LiveRun(watch(monitor={"retrain_days": 0}, **config), network, topology)
         if mode == "since":
             options["since"] = network.times[HISTORY].isoformat()

@@ -38,7 +38,7 @@ def test_ten_days_at_a_fifth_are_one_incident(judge):
     assert (incident["kind"], incident["open"]) == ("degradation", False)
     assert span(incident, network) == hours(15, 0, 240)
     assert incident["impact"]["traffic_lost"] == pytest.approx(lost, rel=0.1)
-    assert run.scores["incident"].count() == 240
+    assert run.affected_periods == 240
 
 
 @pytest.mark.parametrize("first_day", [2, 9])

@@ -38,15 +38,16 @@ def is_accepted(since: int | None, end: int, grid: TimeGrid) -> bool:
     return since is not None and end <= since + GAP_PERIODS * grid.step_seconds
 
 
-def rule(row: Row[Any], grid: TimeGrid, periods: int) -> str:
-    """How a stored incident will clear, or how it did, in words."""
+def rule(row: Row[Any], grid: TimeGrid, periods: int) -> str | None:
+    """How a stored incident will clear, in words. None if it is simply over."""
     step = grid.step_seconds
     calm = clears_at(row.kind, row.start, row.end, grid, periods) - row.end
     if row.standing != "listed":
         return _UNLISTED[row.standing]
     if not row.is_open:
-        over = "Its level was accepted." if row.accepted_since else "It is over."
-        return over + f" Its alert ends after {duration(calm)} of calm data." * bool(row.alert)
+        accepted = "Its level was accepted. " * bool(row.accepted_since)
+        alert = f"Its alert ends after {duration(calm)} of calm data." * bool(row.alert)
+        return (accepted + alert).strip() or None
     if not row.element_count:
         return "It clears when a new period has been judged."
     wait = duration((1 + open_lull(Kind(row.kind), (row.end - row.start) // step, grid)) * step)

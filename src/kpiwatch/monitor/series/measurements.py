@@ -165,7 +165,7 @@ class Measurements:
             if self.aliases:
                 wanted |= element.is_in(list(self.aliases))
             found = self.table.read(grid.start, grid.end, wanted)
-            if self.aliases:
+            if self.aliases and found.height:
                 found = _by_value(found.with_columns(element.replace(self.aliases)))
             return _as_arrays(found, names, grid, counters)
 

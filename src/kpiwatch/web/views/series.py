@@ -81,8 +81,9 @@ def heat(
         during[names.index(name), :, grid.periods_before(first) : grid.periods_before(stop)] = True
     sigmas = monitor.scoring.judgements.curves(names, every, grid)[:, CURVES.index("sigmas")]
     means = mean(np.where(during, sigmas, np.nan))
-    furthest = np.argsort(-np.nan_to_num(np.abs(means)).max(axis=0), kind="stable")[:_HEAT_KPIS]
-    columns = np.sort(furthest)
+    sizes = np.nan_to_num(np.abs(means), nan=-1).max(axis=0)
+    furthest = np.argsort(-sizes, kind="stable")[:_HEAT_KPIS]
+    columns = np.sort(furthest[sizes[furthest] >= 0])
     return {
         "elements": names,
         "element_count": len(record["elements"]),

@@ -10,7 +10,7 @@ const MOST_DOTS = 30; // more would blot out the line
 const MOST_NARROW_POINTS = 250;
 
 /** All of these charts move their cursors and zoom together. Each of `spans` is `[start, end]`. */
-export function bandChart(chart, spans, { clock, run, signal }, caption) {
+export function bandChart(chart, spans, { clock, run, signal, height }, caption) {
   const name = `${chart.kpi} of ${chart.element}`;
   const host = h("div.plot", { role: "img", "aria-label": `${name}, actual against expected` });
   const hint = thinningHint(chart, run);
@@ -30,7 +30,7 @@ export function bandChart(chart, spans, { clock, run, signal }, caption) {
     data.splice(3, 0, chart.last_week);
     options.series.splice(3, 0, { points: { show: false }, stroke: themed("series-1"), width: 1.2, dash: [1.5, 2.5] });
   }
-  createPlot(host, { ...options, clock, signal, hooks }, data);
+  createPlot(host, { ...options, height: height ?? options.height, clock, signal, hooks }, data);
   const title = h("figcaption", { title: name }, caption ?? [h("strong", chart.kpi), h("span", chart.element)]);
   const wide = chart.times.length > MOST_NARROW_POINTS;
   return h(wide ? "figure.chart.wide" : "figure.chart", title, host, readout);

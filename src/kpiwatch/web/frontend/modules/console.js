@@ -49,13 +49,15 @@ function adopt(status) {
 async function route() {
   if (!context.status) return;
   const address = currentAddress();
-  const isEmpty = !context.status.model && address.page !== "health";
-  const make = isEmpty ? welcome : Object.hasOwn(VIEWS, address.page) ? VIEWS[address.page] : lost;
+  const { model, judged_until: judged } = context.status;
+  const wanted = Object.hasOwn(VIEWS, address.page) ? VIEWS[address.page] : lost;
+  const make = model || wanted === healthView ? wanted : judged ? starting : welcome;
   if (current?.make !== make) {
     current?.leaving.abort();
     const leaving = new AbortController();
     current = { make, leaving, view: make(context, leaving.signal) };
     fill(main, current.view.node);
+    foot.classList.toggle("listless", !current.view.step);
     scrollTo(0, 0);
   }
   masthead.mark(address.page === "incident" ? "overview" : address.page);
@@ -76,9 +78,16 @@ function chronic(_, signal) {
   return { node: list.node, show: async () => list.show(await get("chronic", {}, signal)) };
 }
 
+function notice(title, explanation, page, link) {
+  return { node: h("div", h("section.card", emptyState(title, explanation, h("a", { href: `#${page}` }, link)))), show() {} };
+}
+
 function lost() {
-  const state = emptyState("No such page", "The address may be cut short.", h("a", { href: "#overview" }, "Go to the overview"));
-  return { node: h("div", h("section.card", state)), show() {} };
+  return notice("No such page", "The address may be cut short.", "overview", "Go to the overview");
+}
+
+function starting() {
+  return notice("The monitor is loading its model", "This page opens when it has caught up.", "health", "See its health");
 }
 
 async function keepPolling() {

@@ -13,24 +13,27 @@ import { footprint } from "console/footprint.js";
 import { chosenDays, spanControl } from "console/overview.js";
 
 const MOST_KPIS = 24;
+const CHART_HEIGHT = 104;
 
 export function elementView(context, signal) {
   const nextRound = rounds(signal);
   const link = (name, parameters) => h("a", { href: fragment("element", name, parameters) }, name);
   const head = region("section", ({ element, parameters }) => heading(element, parameters, context), signal);
   const own = region("div", ({ charts, spans }, drawing) => {
-    const node = section("Its KPIs", null, drawn(charts, () => spans, drawing));
+    const node = section("Its KPIs", null, drawn(charts, spans, drawing, ({ kpi }) => h("strong", kpi)));
     node.firstChild.append(chartLegend(false));
     return node;
   }, signal);
   const company = region("div", companySection, signal);
-  const side = region("aside.card.detail", ({ incidents, element }) => [pastIncidents(incidents, element, context.clock), element.map && section("Around it", null, footprint(element.map, "This element"))], signal);
-  const body = h("div.split", h("article.card.detail", head.node, own.node, company.node), side.node);
+  const past = region("div", (element) => pastIncidents(element, context.clock), signal);
+  const map = region("div", (own) => own && section("Around it", null, footprint(own, "This element")), signal);
+  const side = h("aside.card.detail", past.node, company.node, map.node);
+  const body = [h("div.card.detail", head.node), h("div.split", h("article.card.detail", own.node), side)];
   const node = h("div.element");
 
-  function drawn(charts, spansOf, drawing, caption) {
+  function drawn(charts, spans, drawing, caption) {
     if (!charts.length) return h("p.note", "It has no values in this time.");
-    return h("div.charts", charts.map((chart) => bandChart(chart, spansOf(chart), { ...context, signal: drawing }, caption?.(chart))));
+    return h("div.charts", charts.map((chart) => bandChart(chart, spans, { ...context, signal: drawing, height: CHART_HEIGHT }, caption(chart))));
   }
 
   function companySection({ charts, others, kpi, parameters }, drawing) {
@@ -41,7 +44,7 @@ export function elementView(context, signal) {
       const { relation, kilometres } = others.find((other) => other.element === element) ?? { relation: "this element" };
       return [h("strong", link(element, parameters)), h("span", relation, kilometres > 0 && `, ${distance(kilometres)}`)];
     };
-    const made = section("Siblings and neighbours", null, drawn(charts, () => [], drawing, caption));
+    const made = section("Siblings and neighbours", null, drawn(charts, [], drawing, caption));
     made.firstChild.append(picker);
     return made;
   }
@@ -55,9 +58,10 @@ export function elementView(context, signal) {
       if (!(error instanceof Refusal && error.status === 404)) throw error;
       return fill(node, h("section.card", emptyState("No such element", "Search for one at the top of the page.")));
     }
-    if (!body.isConnected) fill(node, body);
+    if (!side.isConnected) fill(node, body);
     head.show({ element, parameters });
-    side.show({ incidents: element.incidents, element });
+    past.show(element);
+    map.show(element.map);
     const since = toIso(context.run.end - DAY * chosenDays(parameters, context.run));
     const kpis = [...context.kpis.values()];
     const kpi = context.kpis.has(parameters.kpi) ? parameters.kpi : (kpis.find(({ role }) => role === "traffic") ?? kpis[0]).name;
@@ -83,8 +87,8 @@ function heading({ name, attributes, remarks }, parameters, { run, kpis }) {
   ];
 }
 
-function pastIncidents({ rows, count: total }, { name }, clock) {
-  const list = h("ol.incidents", rows.map((record, index) => h("li", incidentRow(prepareIncident(record, index), clock))));
+function pastIncidents({ incidents: { rows, count: total }, name }, clock) {
+  const list = h("ol.incidents", rows.map((record) => h("li", incidentRow(prepareIncident(record), clock))));
   const all = total > rows.length && h("a", { href: fragment("overview", "", { search: name, days: 90 }) }, "More in the overview");
   return section(`Incidents (${count(total)})`, total > 1 ? "Latest first" : null, total ? list : h("p.note", "It has had none."), all);
 }

@@ -7,10 +7,11 @@ import { bearings } from "kpiwatch/neighbour-map.js";
 import { legendKey } from "kpiwatch/widgets.js";
 import { fragment } from "console/address.js";
 
-const [HALF, MARGIN] = [170, 32];
+const [HALF, MARGIN] = [170, 52];
 const LEAST_REACH_KILOMETRES = 0.3;
 const HALF_BEAM = 36; // degrees
-const MOST_NAMED_SITES = 14;
+const MOST_NAMES = 14;
+const [LETTER_WIDTH, LINE_HEIGHT] = [5.6, 11];
 
 /** `cells` have `element`, `site`, `sector`, a position, an `azimuth` if known, and `is_affected`. */
 export function footprint({ cells, unplaced }, marked = "Affected") {
@@ -22,14 +23,12 @@ export function footprint({ cells, unplaced }, marked = "Affected") {
   const placed = cells.map((cell, index) => ({ ...cell, at: offsets[index].map((each, axis) => Math.round(scale * (each - centre[axis]))) }));
   const sites = [...Map.groupBy(placed, ({ latitude, longitude }) => `${latitude} ${longitude}`).values()];
   sites.sort((one, other) => one.some(isAffected) - other.some(isAffected));
-  const radius = Math.max(3, Math.min(20, 70 / Math.sqrt(sites.length)));
-  const named = sites.length <= MOST_NAMED_SITES ? sites : sites.filter((own) => own.some(isAffected));
-  const name = ([{ site, element, at }]) => svg("text", { class: "name", x: at[0], y: at[1] + radius + 10 }, site ?? element);
+  const radius = Math.max(3, Math.min(20, usualGap(sites.map(([{ at }]) => at)) / 2.2));
   const map = svg(
     "svg",
     { viewBox: `${-HALF} ${-HALF} ${2 * HALF} ${2 * HALF}`, role: "img", "aria-label": `Map of ${plural(cells.filter(isAffected).length, "element")} and those nearby` },
     sites.map((own) => site(own, radius)),
-    named.length <= MOST_NAMED_SITES && named.map(name),
+    names(sites, radius),
     bearings(scale),
   );
   const isDirected = cells.some(({ azimuth }) => azimuth != null);
@@ -42,6 +41,26 @@ export function footprint({ cells, unplaced }, marked = "Affected") {
 }
 
 const isAffected = (cell) => cell.is_affected;
+
+/** The lower quartile of the distances from each point to the nearest other. */
+function usualGap(points) {
+  const gap = (own) => Math.min(...points.filter((other) => other !== own).map(([x, y]) => Math.hypot(x - own[0], y - own[1])));
+  return points.map(gap).sort((one, other) => one - other)[points.length >> 2];
+}
+
+/** The affected sites come last, and are named first. A name that would cover anything is left out. */
+function names(sites, radius) {
+  const taken = sites.map(([{ at: [x, y] }]) => ({ x, y, width: 1.4 * radius, height: 1.4 * radius }));
+  const covers = (one, other) => 2 * Math.abs(one.x - other.x) < one.width + other.width && 2 * Math.abs(one.y - other.y) < one.height + other.height;
+  const wanted = sites.length <= MOST_NAMES ? sites : sites.filter((own) => own.some(isAffected));
+  return wanted.length <= MOST_NAMES && wanted.toReversed().map(([{ site: name, element, at: [x, y] }]) => {
+    const text = name ?? element;
+    const boxes = [1, -1].map((side) => ({ x, y: y + side * (radius + 0.6 * LINE_HEIGHT), width: LETTER_WIDTH * text.length, height: LINE_HEIGHT }));
+    const free = boxes.find((box) => !taken.some((other) => covers(box, other)));
+    if (free) taken.push(free);
+    return free && svg("text", { class: "name", x, y: free.y }, text);
+  });
+}
 
 /** Cells of no known direction are whole rings, so that the map claims none. */
 function site(cells, radius) {

@@ -13,7 +13,7 @@ const [FEW, MOST, MOST_ELEMENTS] = [4, 40, 200];
 export function incidentCharts(context, signal) {
   let [incident, element, leading, most] = [null, null, null, FEW];
   const nextRound = rounds(signal);
-  const charts = region("div", draw, signal);
+  const charts = region("div.evidence-charts", draw, signal);
   const detectors = region("div", (own, drawing) => detectorsSection(own, { ...context, signal: drawing }), signal);
 
   /** The incident's own KPIs first, and then traffic, which says how much it matters. */
@@ -48,10 +48,11 @@ export function incidentCharts(context, signal) {
     const node = section(
       "Actual against expected",
       null,
-      all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }))) : h("p.note", "The values of this time are no longer kept."),
+      all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }, h("strong", chart.kpi)))) : h("p.note", "The values of this time are no longer kept."),
       others > FEW && h("button.quiet", { "data-key": "more", onclick: toggle }, most === FEW ? `Show ${count(others)} KPIs` : "Show fewer"),
     );
-    node.firstChild.append(...[picker, chartLegend(true), h("a.note", { href: fragment("element", element) }, `All about ${element}`)].filter(Boolean));
+    const link = h("a", { href: fragment("element", element), title: `All about ${element}` }, picker ? "Open" : element);
+    node.firstChild.append(...[picker, link, chartLegend(true)].filter(Boolean));
     return node;
   }
 

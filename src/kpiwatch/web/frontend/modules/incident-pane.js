@@ -52,22 +52,21 @@ export function incidentPane(context, until) {
 
 function partsOf(id, context, signal) {
   const { clock } = context;
-  const link = (name) => h("a", { href: fragment("element", name) }, name);
   const head = region("div", (incident) => [headline(incident, clock), actions(incident, clock), impact(incident), rule(incident)], signal);
   const charts = incidentCharts(context, signal);
   const heat = region("div", (own) => own && heatMap(own, context.kpis, charts.choose), signal);
   const map = region("div", (own) => own && section("Footprint", null, footprint(own)), signal);
-  const hints = region("div", (incident) => [incident.root_cause && rootCause(incident), evidence(incident, context.kpis)], signal);
+  const hints = region("div", (incident) => [incident.root_cause && rootCause(incident), elementsSection(incident.elements)], signal);
+  const figures = region("div", (incident) => evidence(incident, context.kpis), signal);
   const explanations = region("div", ({ incident, clouds }, drawing) => [
     incident.concept && conceptSection(incident, { clouds: new Map(clouds.map((cloud) => [cloud.kpi, cloud])) }),
     incident.context && neighboursSection(incident, { ...context, signal: drawing }),
   ], signal);
-  const elements = region("div", (names) => names.length > 0 && section(`Elements (${count(names.length)})`, "Worst first", nameList(names, 30, link)), signal);
   const events = region("div", (incident) => history(incident, clock), signal);
 
   async function show(incident, round) {
-    [head, hints, events].forEach((part) => part.show(incident));
-    elements.show(incident.elements);
+    [head, hints, figures, events].forEach((part) => part.show(incident));
+    charts.node.hidden = !incident.elements.length;
     if (!incident.elements.length) return;
     const [picture] = await Promise.all([get(`console/incidents/${encodeURIComponent(id)}`, {}, round), charts.show(incident, round)]);
     heat.show(picture.heat);
@@ -76,9 +75,15 @@ function partsOf(id, context, signal) {
   }
 
   const notes = section("History", null, events.node, commentForm(id));
-  return { nodes: [head.node, charts.node, heat.node, h("div.pair", hints.node, map.node), charts.detectors, explanations.node, notes, elements.node], show };
+  const where = h("div.pair", hints.node, map.node);
+  return { nodes: [head.node, charts.node, figures.node, heat.node, where, charts.detectors, explanations.node, notes], show };
+}
+
+function elementsSection(names) {
+  const link = (name) => h("a", { href: fragment("element", name) }, name);
+  return names.length > 0 && section(`Elements (${count(names.length)})`, names.length > 1 ? "Worst first" : null, nameList(names, 24, link));
 }
 
 function rule({ clearing, merged_into: heir }) {
-  return h("p.rule", h("strong", "Clearing: "), clearing, heir && [" ", h("a", { href: fragment("incident", heir) }, `Go to ${heir}`)]);
+  return clearing && h("p.rule", clearing, heir && [" ", h("a", { href: fragment("incident", heir) }, `Go to ${heir}`)]);
 }

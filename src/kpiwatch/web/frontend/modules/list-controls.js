@@ -35,7 +35,7 @@ export function listControls() {
   });
   const chooser = (name, title, choices) => [name, menu({ "aria-label": title, onchange: ({ target }) => narrow({ [name]: target.value }) }, choices)];
   const menus = new Map([
-    ...Object.entries(CHOICES).map(([name, values]) => chooser(name, label(name), [["", `Any ${name}`], ...values.map((value) => [value, label(value)])])),
+    ...Object.entries(CHOICES).map(([name, values]) => chooser(name, label(name), [["", label(name)], ...values.map((value) => [value, label(value)])])),
     chooser("sort", "Order", ORDERS),
   ]);
   const tiles = Object.entries(CHANGES).map(([name, [text, title]]) => {

@@ -13,7 +13,7 @@ export function liveMasthead() {
   const tabs = new Map(
     ["overview", "chronic", "health"].map((page) => [page, h("a", { href: `#${page}` }, label(page), page === "health" && troubles)]),
   );
-  const [facts, totals] = [h("dl.facts"), h("dl.facts.totals", { title: "Open incidents" })];
+  const [facts, totals] = [h("dl.facts"), h("dl.facts.totals")];
   const node = h(
     "header.masthead.live",
     h("h1", h("a", { href: "#overview" }, "kpiwatch")),
@@ -32,7 +32,7 @@ export function liveMasthead() {
       fact("Data last arrived", status.has_stopped ? `${arrived}: stopped` : arrived, status.has_stopped),
       status.judged_until && fact("Judged until", briefly(status.judged_until, clock) + (status.is_backfill ? " (past)" : "")),
     );
-    fill(totals, status.model && severityTotals(status.open_incidents));
+    fill(totals, status.model && [h("div.name", h("dt", "Open"), h("dd", "now")), severityTotals(status.open_incidents)]);
     const problems = Object.keys(status.problems).length;
     [troubles.hidden, troubles.textContent, troubles.title] = [!problems, `${count(problems)} !`, "Something is failing"];
     const open = Object.values(status.open_incidents).reduce((sum, each) => sum + each, 0);
