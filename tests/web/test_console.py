@@ -217,11 +217,11 @@ def test_the_chronic_list_and_health(visit, server):
     page.get_by_role("link", name="Model").click()
     expect(page.locator(".figures")).to_contain_text(re.compile("seasonal.*Age.*Drift"))
     page.get_by_role("link", name="Alerts").click()
-    page.get_by_label("Name").fill("S03")
+    page.get_by_label("Name").fill("C003")
     press(page, "Mute")
-    expect(page.get_by_role("row", name="Site S03")).to_be_visible()
+    expect(page.get_by_role("row", name="Element C003")).to_be_visible()
     press(page, "Unmute")
-    expect(page.get_by_role("row", name="Site S03")).to_have_count(0)
+    expect(page.get_by_role("row", name="Element C003")).to_have_count(0)
 
 
 def test_a_sensitivity_is_previewed_before_it_can_be_applied(visit, server):

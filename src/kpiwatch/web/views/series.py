@@ -20,7 +20,7 @@ from kpiwatch.report.plain import plain
 from kpiwatch.report.series import chart_series
 
 _POINTS = 500
-HEAT_ELEMENTS, _HEAT_KPIS = 12, 16
+HEAT_ELEMENTS, _HEAT_KPIS = 12, 12
 _HEAT_SECONDS, _HEAT_PERIODS = 2 * DAY, 7
 
 

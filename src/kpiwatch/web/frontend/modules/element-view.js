@@ -27,8 +27,8 @@ export function elementView(context, signal) {
   const company = region("div", companySection, signal);
   const past = region("div", (element) => pastIncidents(element, context.clock), signal);
   const map = region("div", (own) => own && section("Around it", null, footprint(own, "This element")), signal);
-  const side = h("aside.card.detail", past.node, company.node, map.node);
-  const body = [h("div.card.detail", head.node), h("div.split", h("article.card.detail", own.node), side)];
+  const side = h("aside.card.detail", past.node, company.node);
+  const body = [h("div.card.detail", head.node), h("div.split", h("article.card.detail", own.node, map.node), side)];
   const node = h("div.element");
 
   function drawn(charts, spans, drawing, caption) {
@@ -65,7 +65,7 @@ export function elementView(context, signal) {
     const since = toIso(context.run.end - DAY * chosenDays(parameters, context.run));
     const kpis = [...context.kpis.values()];
     const kpi = context.kpis.has(parameters.kpi) ? parameters.kpi : (kpis.find(({ role }) => role === "traffic") ?? kpis[0]).name;
-    const shown = [...new Set([...context.kpis.keys()].slice(0, MOST_KPIS).concat(kpi))];
+    const shown = kpiPages(context.kpis)[parameters.kpis] ?? kpiPages(context.kpis)[0];
     const others = element.others.map((other) => other.element);
     const [ownSeries, theirs] = await Promise.all([
       get("console/series", { element: name, kpi: shown, since }, round),
@@ -80,11 +80,19 @@ export function elementView(context, signal) {
 
 function heading({ name, attributes, remarks }, parameters, { run, kpis }) {
   const facts = Object.entries(attributes).map(([key, value]) => `${label(key)} ${value}`);
+  const pages = kpiPages(kpis).map((own, page) => [page, `KPIs ${page * MOST_KPIS + 1}–${page * MOST_KPIS + own.length} of ${count(kpis.size)}`]);
+  const pager = menu({ "aria-label": "The KPIs shown", "data-key": "kpis", onchange: ({ target }) => setParameters({ kpis: target.value }) }, pages);
+  pager.value = parameters.kpis ?? 0;
   return [
-    h("header", h("h2", name), h("span", facts.join(" · ")), spanControl(parameters, run)),
+    h("header", h("h2", name), h("span.grow", facts.join(" · ")), pages.length > 1 && pager, spanControl(parameters, run)),
     remarks.map((remark) => h("p.note", remark)),
-    kpis.size > MOST_KPIS && h("p.note", `The first ${MOST_KPIS} of ${count(kpis.size)} KPIs are shown, and the one that is compared below.`),
   ];
+}
+
+/** Those whose role is known come first. */
+function kpiPages(kpis) {
+  const names = [...kpis.values()].sort((one, other) => (one.role === "unknown") - (other.role === "unknown")).map(({ name }) => name);
+  return Array.from({ length: Math.ceil(names.length / MOST_KPIS) }, (_, page) => names.slice(page * MOST_KPIS, (page + 1) * MOST_KPIS));
 }
 
 function pastIncidents({ incidents: { rows, count: total }, name }, clock) {

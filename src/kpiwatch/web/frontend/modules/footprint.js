@@ -23,7 +23,7 @@ export function footprint({ cells, unplaced }, marked = "Affected") {
   const placed = cells.map((cell, index) => ({ ...cell, at: offsets[index].map((each, axis) => Math.round(scale * (each - centre[axis]))) }));
   const sites = [...Map.groupBy(placed, ({ latitude, longitude }) => `${latitude} ${longitude}`).values()];
   sites.sort((one, other) => one.some(isAffected) - other.some(isAffected));
-  const radius = Math.max(3, Math.min(20, usualGap(sites.map(([{ at }]) => at)) / 2.2));
+  const radius = Math.max(sites.length <= MOST_NAMES ? 12 : 4, Math.min(20, usualGap(sites.map(([{ at }]) => at)) / 2.2));
   const map = svg(
     "svg",
     { viewBox: `${-HALF} ${-HALF} ${2 * HALF} ${2 * HALF}`, role: "img", "aria-label": `Map of ${plural(cells.filter(isAffected).length, "element")} and those nearby` },

@@ -51,7 +51,7 @@ export function incidentCharts(context, signal) {
       all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }, h("strong", chart.kpi)))) : h("p.note", "The values of this time are no longer kept."),
       others > FEW && h("button.quiet", { "data-key": "more", onclick: toggle }, most === FEW ? `Show ${count(others)} KPIs` : "Show fewer"),
     );
-    const link = h("a", { href: fragment("element", element), title: `All about ${element}` }, picker ? "Open" : element);
+    const link = h("a", { href: fragment("element", element), title: `All about ${element}` }, picker ? "Its page" : element);
     node.firstChild.append(...[picker, link, chartLegend(true)].filter(Boolean));
     return node;
   }
