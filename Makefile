@@ -9,7 +9,7 @@ demo: .venv/.installed
 
 # One thread for each worker: PyTorch's would spin against each other.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -1,45 +1,86 @@
-"""A national network from Parquet to report, through the command line."""
+"""The papers' networks and larger ones, from file to report, through the command line."""
 
-import os
-import subprocess
-import sys
+import shutil
 from collections.abc import Iterator
-from time import perf_counter
+from pathlib import Path
 
-from benchmarks.study import Figure, Options
+import numpy as np
+import polars as pl
 
-CELLS, DAYS = 100_000, 30
-_READ_ONLY = (
-    "import sys, polars; polars.scan_parquet(sys.argv[1]).max().collect(engine='streaming')"
-)
-_PEER = "polars, only streaming the file"
-_MAXRSS_PER_GIB = 2**30 if sys.platform == "darwin" else 2**20
+from benchmarks.commands import command, python
+from benchmarks.study import Figure, Options, Table, best_seconds
+from kpiwatch.simulation import Scenario, Simulation, simulate
+
+_DAYS, _BUDGET_GIB = 30, 1
+_GATEWAYS, _COUNTERS = 2, 205
 
 
-def run(options: Options) -> Iterator[Figure]:
-    cells, network = options.cells or CELLS, options.scratch / "network"
-    data, elements, out = (
-        network / "kpis.parquet",
-        network / "elements.csv",
-        options.scratch / "run",
+def run(options: Options) -> Iterator[Figure | Table]:
+    yield from _against_floors(options)
+    rows = []
+    for name, (folder, *asked) in _networks(options):
+        (data,), places = folder.glob("kpis.*"), folder / "elements.csv"
+        given = ["--elements", places] if places.exists() else []
+        cost = command("detect", data, *given, "--out", folder / "run", *asked)
+        rows.append((name, data.stat().st_size / 2**30, *cost))
+    yield Table("`detect`", ("Simulated network", "File (GiB)", "Seconds", "Peak GiB"), rows)
+
+
+def _against_floors(options: Options) -> Iterator[Figure]:
+    folder = _simulated(options, 12_000, as_csv=True)
+    data, given = folder / "kpis.csv", ("--elements", folder / "elements.csv")
+    ours, floor = best_seconds(
+        lambda: command("detect", data, *given, "--detector", "seasonal", "--out", folder / "run"),
+        lambda: pl.read_csv(data),
+        repeats=2,
     )
-    simulating = _python(
-        "-m", "kpiwatch", "simulate", "--cells", cells, "--days", DAYS, "--out", network
+    yield Figure("detect with seasonal, from CSV to report (s)", ours, floor, "polars.read_csv")
+    ours, floor = best_seconds(lambda: command("--help"), lambda: python("-c", "import torch"))
+    yield Figure("kpiwatch --help (s)", ours, floor, "python -c 'import torch'")
+
+
+def _networks(options: Options) -> Iterator[tuple[str, tuple]]:
+    folder, neural = _simulated(options, 12_000), ("--detector", "graph-attention")
+    yield "12,000 sectors x 13 KPIs, hourly", (folder,)
+    yield "- with graph-attention", (folder, *neural)
+    folder = _gateways(options)
+    yield f"{_GATEWAYS} gateways x {_COUNTERS} counters, five minutes", (folder,)
+    yield "- with graph-attention", (folder, *neural)
+    folder = _simulated(options, 7_890)
+    (folder / "200.toml").write_text('detectors = ["neighbours"]\n[neighbours]\ncount = 200\n')
+    yield "7,890 cells x 200 neighbours", (folder, "--config", folder / "200.toml")
+    folder = _simulated(options, 94_000, days=150, network="daily", step_minutes=1_440)
+    yield "94,000 sectors x 150 days, with concept-vae", (folder,)
+    folder = _simulated(options, 60_000, as_csv=True)
+    name = f"60,000 cells as CSV, with --memory {_BUDGET_GIB}GiB"
+    yield name, (folder, "--memory", f"{_BUDGET_GIB}GiB")
+    yield "100,000 cells", (_simulated(options, 100_000),)
+
+
+def _emptied(options: Options) -> Path:
+    shutil.rmtree(folder := options.scratch / "network", ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def _simulated(
+    options: Options, cells: int, as_csv: bool = False, days: int = _DAYS, **scenario: object
+) -> Path:
+    simulate(folder := _emptied(options), options.cells or cells, days, **scenario)
+    if as_csv:
+        pl.scan_parquet(folder / "kpis.parquet").sink_csv(folder / "kpis.csv")
+        (folder / "kpis.parquet").unlink()
+    return folder
+
+
+def _gateways(options: Options) -> Path:
+    """Each has the KPIs of many simulated cells, under names that tell no role."""
+    panel = Simulation(Scenario(_GATEWAYS * _COUNTERS // 12, _DAYS, step_minutes=5)).panel()
+    series = panel.values.swapaxes(1, 2).reshape(-1, panel.grid.periods)
+    names = [f"counter_{number:03}" for number in range(_COUNTERS)]
+    frames = (
+        pl.from_numpy(own.T, names).with_columns(panel.grid.times(), element=pl.lit(f"PGW{number}"))
+        for number, own in enumerate(np.split(series[: _GATEWAYS * _COUNTERS], _GATEWAYS))
     )
-    detecting = _python("-m", "kpiwatch", "detect", data, "--elements", elements, "--out", out)
-    reading = _python("-c", _READ_ONLY, data)
-    size = f"{cells:,} simulated cells x {DAYS} days"
-    for unit in ("seconds", "peak GiB"):
-        yield Figure(f"detect, {size}: {unit}", detecting[unit], reading[unit], _PEER)
-        yield Figure(f"simulate, {size}: {unit}", simulating[unit])
-
-
-def _python(*arguments: object) -> dict[str, float]:
-    """Wall time and peak memory. A child's peak starts at ours, so this study loads no data."""
-    command = [sys.executable, *map(str, arguments)]
-    started = perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if code := os.waitstatus_to_exitcode(status):
-        raise subprocess.CalledProcessError(code, command)
-    return {"seconds": perf_counter() - started, "peak GiB": usage.ru_maxrss / _MAXRSS_PER_GIB}
+    pl.concat(frames).write_csv((folder := _emptied(options)) / "kpis.csv")
+    return folder

@@ -1,12 +1,13 @@
 """A real `kpiwatch serve`, for the studies that use it from outside."""
 
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -49,12 +50,17 @@ class Served:
         draft.rename(draft.with_name(name))
 
     def until(self, condition: Callable[[], Answer], seconds: float = 1_800) -> Answer:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and self.process and self.process.poll() is None:
+        """It asks less often as it waits, so as to take little from what it is timing."""
+        started = time.monotonic()
+        while (
+            (waited := time.monotonic() - started) < seconds
+            and self.process
+            and self.process.poll() is None
+        ):
             with suppress(httpx2.TransportError):
                 if answer := condition():
                     return answer
-            time.sleep(0.05)
+            time.sleep(min(0.02 + waited / 20, 0.25))
         raise RuntimeError(f"The monitor ended or made no progress:\n{self.log.read_text()}")
 
     def status(self) -> dict:
@@ -72,3 +78,21 @@ class Served:
         lines = Path(f"/proc/{self.process and self.process.pid}/status").read_text().splitlines()
         name = "VmHWM" if peak else "VmRSS"
         return next(int(line.split()[1]) for line in lines if line.startswith(name)) / 1024
+
+
+def first_look(workspace: Path, files: list[Path]) -> float:
+    """Seconds from the first request until an empty monitor has judged them. Many go zipped."""
+    elements, *data = files
+    body = data[0]
+    if len(data) > 1:
+        body = Path(shutil.make_archive(str(workspace), "zip", data[0].parent))
+    with closing(Served(workspace, monitor={"grace_minutes": 0})) as served:
+        served.start()
+        served.until(served.status)
+        started = time.perf_counter()
+        for file in (elements, body):
+            with file.open("rb") as content:
+                named = {"name": file.name}
+                served.api.post("/measurements", content=content, params=named).raise_for_status()
+        served.until(lambda: served.status()["last_step_seconds"])
+        return time.perf_counter() - started

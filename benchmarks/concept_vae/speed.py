@@ -12,7 +12,7 @@ import torch
 from benchmarks.concept_vae import data
 from benchmarks.study import Options, Table, best_seconds
 from kpiwatch.detectors import create_detector
-from kpiwatch.panel.parallel import map_blocks
+from kpiwatch.resources import map_blocks
 from kpiwatch.settings import Settings
 from kpiwatch.simulation import simulate
 from tests.literal_concept_vae import Literal

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.study import Options, Table, best_seconds
 from benchmarks.two_stage import data
 from kpiwatch.detectors import Directives, create_detector
-from kpiwatch.panel.parallel import map_blocks
+from kpiwatch.resources import map_blocks
 from kpiwatch.settings import Settings
 from tests.literal_two_stage import Region, time_features
 

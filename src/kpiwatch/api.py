@@ -1,8 +1,8 @@
 """The Python interface. The command line calls these same functions."""
 
 import warnings
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
 from kpiwatch.report.spreadsheets import write_frame
+from kpiwatch.resources import Resources, is_leader, on_cluster, using
 from kpiwatch.settings import Settings, load_settings
 
 Moment = str | datetime | date
@@ -46,7 +47,9 @@ __all__ = [
 
 def read(data: Data, *, config: Location | None = None, **settings: Any) -> Dataset:
     """Read KPIs as `fit` and `detect` would. The result's `account` says what was guessed."""
-    return _dataset(data, load_settings(config, **settings), no_progress)
+    chosen = load_settings(config, **settings)
+    with _running(chosen):
+        return _dataset(data, chosen, no_progress)
 
 
 def fit(
@@ -70,8 +73,7 @@ def fit(
     told = None if labels is None else ingest.read_labels(labels, chosen)
     only = [only] if isinstance(only, str) else only
     stop = None if until is None else parse_time(until, chosen.timezone, "--until")
-    with ExitStack() as stack:
-        folder = out and stack.enter_context(replace_folder(Path(out), model_files(Path(out))))
+    with _running(chosen, out, model_files(Path(out)) if out else ()) as folder:
         dataset = _dataset(data, chosen, progress, base)
         base = base and base.renamed(dataset.aliases)
         plans = plan_each(
@@ -111,8 +113,7 @@ def detect(
     chosen, model = _with_model(_settings_for(data, config, settings), model)
     told = None if labels is None else ingest.read_labels(labels, chosen)
     start = None if since is None else parse_time(since, chosen.timezone, "--since")
-    with ExitStack() as stack:
-        folder = out and stack.enter_context(replace_folder(Path(out), OUTPUT_FILES))
+    with _running(chosen, out, OUTPUT_FILES) as folder:
         dataset = _dataset(data, chosen, progress, model)
         model = model and model.renamed(dataset.aliases)
         plans = plan_each(
@@ -148,8 +149,7 @@ def tune(
     file = Path(out) if out else None
     if file and file.suffix.lower() != ".toml":
         raise InputError(file, "--out writes TOML", "Give a name that ends in .toml")
-    with ExitStack() as stack:
-        folder = file and stack.enter_context(replace_folder(file.parent, [file.name]))
+    with _running(chosen, file and file.parent, [file.name] if file else ()) as folder:
         dataset = _dataset(data, chosen, progress)
         tuning = run_tuning(plan_fit(dataset, dataset.name, chosen, stop), trials, progress)
         if file and folder:
@@ -182,14 +182,29 @@ def compare(
     if not 1 <= days <= 366:
         raise InputError("--days", f"{days} is not from 1 to 366", "Correct it")
     changed = [changed] if isinstance(changed, str | Path) else list(changed)
-    with ExitStack() as stack:
-        folder = out and stack.enter_context(replace_folder(Path(out), _COMPARISON_FILES))
+    with _running(chosen, out, _COMPARISON_FILES) as folder:
         dataset = _dataset(data, chosen, progress)
         comparison = compare_windows(dataset, (start, stop), changed, days, chosen)
         if folder:
             write_frame(comparison.elements, folder / _COMPARISON_FILES[0])
             write_frame(comparison.groups, folder / _COMPARISON_FILES[1])
     return comparison
+
+
+@contextmanager
+def _running(
+    settings: Settings, out: Location | None = None, files: Sequence[str] = ()
+) -> Iterator[Path | None]:
+    """With the memory and the cluster of the settings. It yields the folder to write in, if any."""
+    given = Resources(settings.memory) if settings.memory else Resources()
+    with ExitStack() as stack:
+        folder = None
+        if out and is_leader():
+            folder = stack.enter_context(replace_folder(Path(out), files))
+        if settings.cluster:
+            given = stack.enter_context(on_cluster(settings.cluster, given))
+        with using(given):
+            yield folder
 
 
 def _dataset(

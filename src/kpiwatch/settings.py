@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import (
     AnyHttpUrl,
     BaseModel,
+    ByteSize,
     ConfigDict,
     Field,
     SecretStr,
@@ -419,6 +420,8 @@ class Settings(Section):
     detectors: tuple[str, ...] = ()
     preset: Preset = "default"
     false_incidents_per_day: float = Field(default=0.1, gt=0)
+    memory: ByteSize | None = None
+    cluster: str | None = None
     read: ReadSettings = ReadSettings()
     kpis: dict[str, KpiSettings] = {}
     seasonal: SeasonalSettings = SeasonalSettings()
@@ -448,6 +451,13 @@ class Settings(Section):
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise ValueError(f"{name!r} is not a time zone such as 'Europe/Oslo'") from None
         return name
+
+    @field_validator("memory")
+    @classmethod
+    def _is_enough_to_start(cls, size: ByteSize | None) -> ByteSize | None:
+        if size is not None and size < 10**9:
+            raise ValueError("the least is '1GB', and a bare number is of bytes")
+        return size
 
     @field_validator("country")
     @classmethod

@@ -2,9 +2,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks import study
+from benchmarks.commands import python
 from benchmarks.runner import render, run_study
 from benchmarks.study import Figure, Options
 from kpiwatch.errors import InputError
@@ -33,10 +35,15 @@ def test_a_missing_peer_is_named(monkeypatch, tmp_path):
         run_study("speed", Options(tmp_path, cells=3))
 
 
-@pytest.mark.parametrize(("name", "peer"), [("reading", "read_csv"), ("scale", "streaming")])
-def test_the_studies_without_peers_to_install_run(name, peer):
-    command = [sys.executable, "-m", "benchmarks", name, "--cells", "6"]
+def test_a_study_runs_from_the_command_line():
+    command = [sys.executable, "-m", "benchmarks", "reading", "--cells", "6"]
     root = Path(__file__).parents[2]
     printed = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
     assert "cores" in printed
-    assert peer in printed
+    assert "read_csv" in printed
+
+
+def test_a_commands_peak_memory_is_its_own():
+    held = np.ones(50_000_000)
+    small, large = (python("-c", f"b'x' * {size}").peak_gib for size in (1, 2**28))
+    assert small < 0.1 < 0.25 < large < held.nbytes / 2**30

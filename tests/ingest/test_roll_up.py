@@ -42,7 +42,7 @@ def counters(seed=0, cells=7, hours=72):
 @pytest.mark.parametrize("level", [None, "site", "network"])
 @pytest.mark.parametrize("hours", [1, 24])
 def test_formulas_roll_up_as_ratios_of_sums(monkeypatch, level, hours):
-    monkeypatch.setattr("kpiwatch.panel.panel.BLOCK_POINTS", 4_000)
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 4_000)
     data = counters().with_columns(
         pl.col("time").dt.truncate(f"{hours}h"), network=pl.lit("network")
     )

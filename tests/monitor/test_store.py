@@ -3,6 +3,7 @@
 import resource
 import shutil
 from contextlib import contextmanager
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from sqlalchemy import text
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import Account
 from kpiwatch.ingest.readings import Delivery, Readings
+from kpiwatch.monitor.series.sheets import Sheets
 from kpiwatch.monitor.store.schema import metadata
 from kpiwatch.panel import TimeGrid
 from tests.live import Live, at, on_both_stores
@@ -148,11 +150,33 @@ def test_compaction_and_retention_bound_what_is_kept(watch):
     live.feed(frame, 24 * 9, 24 * 88)
     live.feed(frame, 24 * 88, 24 * 90, every=12)
     assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= at(24 * 70)))
-    for table in ("measurements", "curves", "scores", "alarms"):
+    for table in ("measurements", "alarms"):
         assert len(list((live.workspace.store / table).iterdir())) == 20
+    for table in ("values", "bands", "scores"):  # many days that came at once are one file
+        assert 3 <= len(list((live.workspace.store / table).iterdir())) <= 20
     assert len(list(live.folder.glob("models/*/checkpoints/*"))) == 4
     live.attend(3600)
     assert live.only()["elements"] == ["C002"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sheets_are_what_a_dictionary_would_hold(watch, seed):
+    rng, workspace, held = np.random.default_rng(seed), watch().workspace, {}
+    sheets, every = Sheets(workspace, "tried", np.array([-1.0])), 43_200 * np.arange(50)
+    for _ in range(25):
+        names, columns = (rng.permutation(list(each))[:3].tolist() for each in ("abcde", "wxyz"))
+        times = every[rng.integers(8) :][: rng.choice([1, 3, 40])]
+        values = rng.random((3, len(times), 1, 3))
+        sheets.write(names, times, columns, values)
+        for (row, name), (place, time) in product(enumerate(names), enumerate(times)):
+            held[name, time] = dict(zip(columns, values[row, place, 0], strict=True))
+        if rng.random() < 0.3:
+            sheets.compact(every[-1])
+            assert {len(parts) for parts in sheets.by_day().values()} <= {1}
+            sheets = Sheets(workspace, "tried", np.array([-1.0]))
+        asked = list("dabef"), every[1::2], list("zwx")
+        expected = [held.get((n, t), {}).get(c, -1) for n, t, c in product(*asked)]
+        assert sheets.read(*asked).ravel().tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(3))

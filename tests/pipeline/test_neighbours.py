@@ -6,7 +6,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import kpiwatch
-from kpiwatch.panel import panel
 from tests.network import Network, cell, hours
 
 SINCE = "2026-01-26"
@@ -112,7 +111,7 @@ def test_a_saved_model_on_new_data_alone_judges_as_the_run_that_learns(
     frame = Town().frame()
     learned = kpiwatch.detect(frame, since=SINCE, **settings).kpi_scores
     kpiwatch.fit(frame, out=tmp_path, until=SINCE, **settings)
-    monkeypatch.setattr(panel, "BLOCK_POINTS", 5_000)
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 5_000)
     later = frame.filter(pl.col("time") >= Town().times[21 * 24]).drop("latitude", "longitude")
     loaded = kpiwatch.detect(later, model=tmp_path).kpi_scores
     assert_frame_equal(loaded, learned, rel_tol=1e-3, abs_tol=1e-3)

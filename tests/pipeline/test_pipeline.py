@@ -72,7 +72,7 @@ def test_the_size_of_blocks_does_not_matter(network, monkeypatch):
         return [run_detection([plan], (), quiet) for plan in plans]
 
     at_once = run()
-    monkeypatch.setattr("kpiwatch.panel.panel.BLOCK_POINTS", 20_000)
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 20_000)
     for whole, in_blocks in zip(at_once, run(), strict=True):
         assert facts(in_blocks.incidents) == facts(whole.incidents)
         assert_frame_equal(in_blocks.scores, whole.scores, abs_tol=1e-4)

@@ -105,7 +105,7 @@ def test_a_detectors_own_decision_is_used_as_it_is(panel, first, monkeypatch):
 
 def test_blocks_and_the_order_of_elements_do_not_matter(panel, monkeypatch):
     whole = detect(panel).timeline
-    monkeypatch.setattr("kpiwatch.panel.panel.BLOCK_POINTS", 10_000)
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 10_000)
     shuffled = panel.take(np.random.default_rng(0).permutation(9))
     assert len(list(shuffled.block_rows())) > 1
     assert_frame_equal(detect(shuffled).timeline, whole)

@@ -12,7 +12,7 @@ from scipy.stats import mannwhitneyu
 
 import kpiwatch
 from kpiwatch.evaluation import evaluate
-from kpiwatch.panel import panel
+from kpiwatch.resources import BLOCK_POINTS
 from tests.core import Core, quarters
 from tests.network import Network, cell, hours
 
@@ -88,9 +88,9 @@ class Areas(Network):
         )
 
 
-@pytest.mark.parametrize("block_points", [panel.BLOCK_POINTS, 672 * 2 * 2])
+@pytest.mark.parametrize("block_points", [BLOCK_POINTS, 672 * 2 * 2])
 def test_it_sums_elements_by_region_and_counts_them(monkeypatch, block_points):
-    monkeypatch.setattr(panel, "BLOCK_POINTS", block_points)
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", block_points)
     network = Areas()
     network.absent[:4, hours(20, 12, 3)] = True
     network.switch_off(slice(12, 16), hours(22, 12, 3))

@@ -15,6 +15,7 @@ from tests.network import Network, hours
 MARKUP = "<img src=x onerror=alert(1)>"
 START = datetime(2026, 1, 4, 23, tzinfo=UTC)  # midnight in Oslo
 HISTORY = 24 * 14
+pytestmark = pytest.mark.xdist_group("console")
 expect.set_options(timeout=30_000)
 
 

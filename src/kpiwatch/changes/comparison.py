@@ -18,7 +18,7 @@ from kpiwatch.ingest import Dataset
 from kpiwatch.ingest.account import counted
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
-from kpiwatch.panel.parallel import map_blocks
+from kpiwatch.resources import map_blocks
 from kpiwatch.settings import Direction, Role, Settings
 
 FALSE_DISCOVERIES = 0.05  # the share of verdicts that may be chance

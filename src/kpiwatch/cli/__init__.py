@@ -1,10 +1,12 @@
 """The command line. Nothing heavy is imported until a command runs, so `--help` is quick."""
 
+import io
 import sys
 from collections.abc import Sequence
 
 from kpiwatch.cli.exits import exit_status
 from kpiwatch.cli.terminal import Terminal
+from kpiwatch.resources import is_leader
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -13,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     def run() -> None:
         from kpiwatch.cli.commands import app
 
+        if not is_leader():
+            sys.stdout = io.StringIO()
         app(arguments, console=Terminal(sys.stdout))
 
     return exit_status(run)

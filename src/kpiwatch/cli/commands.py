@@ -13,6 +13,7 @@ from kpiwatch.cli import summaries
 from kpiwatch.cli.options import (
     NO_OPTIONS,
     AsJson,
+    Cluster,
     Config,
     Country,
     Data,
@@ -100,6 +101,7 @@ def detect(
     maintenance: OptionalFile = None,
     labels: Labels = None,
     false_incidents_per_day: float | None = None,
+    cluster: Cluster = None,
     training: Training = None,
     options: DataOptions = NO_OPTIONS,
 ) -> None:
@@ -127,6 +129,7 @@ def detect(
             preset=preset,
             maintenance=maintenance,
             false_incidents_per_day=false_incidents_per_day,
+            cluster=cluster,
             training=given(training),
             progress=progress,
             **options.keywords(),
@@ -255,6 +258,7 @@ def fit(
     only: Annotated[tuple[str, ...], Parameter(metavar="ELEMENT", json_list=False)] = (),
     labels: Labels = None,
     maintenance: OptionalFile = None,
+    cluster: Cluster = None,
     training: Training = None,
     options: DataOptions = NO_OPTIONS,
 ) -> None:
@@ -278,6 +282,7 @@ def fit(
             only=only,
             labels=labels,
             maintenance=maintenance,
+            cluster=cluster,
             training=given(training),
             progress=progress,
             **options.keywords(),

@@ -46,6 +46,10 @@ Labels = Annotated[
         help="For two-stage to learn from: element, start, end; optionally verdict, confirmed_at.",
     ),
 ]
+Cluster = Annotated[
+    str | None,
+    Parameter(metavar="ADDRESS", help="A Dask scheduler, whose workers read and judge the shards."),
+]
 Training = Annotated[TrainingSettings | None, Parameter(name="*", group=_TRAINING)]
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON, for programs.")]
 
@@ -62,6 +66,10 @@ class DataOptions:
     timezone: Timezone = None
     country: Country = None
     config: Config = None
+    memory: Annotated[
+        str | None,
+        Parameter(metavar="SIZE", help="The most that it may use, such as 2GiB. Default: 8GiB."),
+    ] = None
     read: Annotated[ReadSettings | None, Parameter(name="*", group=_READING)] = None
 
     def keywords(self) -> dict[str, Any]:

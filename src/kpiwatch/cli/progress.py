@@ -8,14 +8,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from kpiwatch.cli.terminal import Terminal
 from kpiwatch.progress import Progress as Report
+from kpiwatch.progress import no_progress
+from kpiwatch.resources import is_leader
 
 
 @contextmanager
 def shown_progress() -> Iterator[Report]:
     """Yield a function to call with the stage, and how many of how many steps are done."""
     terminal = Terminal(sys.stderr)
-    if not terminal.is_interactive:
-        yield _stage_lines(terminal)
+    if not (terminal.is_interactive and is_leader()):
+        yield _stage_lines(terminal) if is_leader() else no_progress
         return
     name = TextColumn("{task.description}", markup=False)
     columns = name, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()

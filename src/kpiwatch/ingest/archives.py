@@ -90,8 +90,9 @@ class File:
 def on_disk(path: Path) -> File:
     status = path.stat()
     budget = limits.INFLATION * status.st_size + limits.INFLATION_ALLOWANCE
+    whole = path.absolute()  # other processes have other working folders
     return File(
-        str(path), lambda: path.open("rb"), status.st_size, budget, path, (), status.st_mtime
+        str(path), lambda: whole.open("rb"), status.st_size, budget, whole, (), status.st_mtime
     )
 
 

@@ -17,7 +17,7 @@ from kpiwatch.ingest.shelf import Shelf, Stored
 from kpiwatch.ingest.timeline import Timeline
 from kpiwatch.panel import Status, TimeGrid, block_size
 from kpiwatch.panel.arrays import Floats, Mask
-from kpiwatch.panel.parallel import map_blocks
+from kpiwatch.resources import map_shards
 
 Kept = TypeVar("Kept", bound="Part")
 
@@ -149,16 +149,17 @@ class Assembly:
             counters, grid = self._counters(block) if block else self._first, self._timeline.grid
             return make_block(counters, recipe, grid, with_terms, shelf, keeps_precision)
 
-        return Blocks(list(map_blocks(make, range(self._count))), self._place, self._size)
+        return Blocks(list(map_shards(make, range(self._count))), self._place, self._size)
 
     def _find_blocks(self, table: Rows, run: Run) -> tuple[Codes, Codes]:
         """The first row in the run, and the row past the last, that each block needs."""
-        block = self._places[table.descriptions][run.codes] // self._size
+        codes, starts = run.stretches()
+        block = self._places[table.descriptions][codes] // self._size
         # Skipped rows have block -1, which lands in the spare place at the end.
-        first = np.full(self._count + 1, run.starts[-1], np.int32)
+        first = np.full(self._count + 1, starts[-1], np.int32)
         stop = np.zeros(self._count + 1, np.int32)
-        np.minimum.at(first, block, run.starts[:-1])
-        np.maximum.at(stop, block, run.starts[1:])
+        np.minimum.at(first, block, starts[:-1])
+        np.maximum.at(stop, block, starts[1:])
         return first, stop
 
     def _counters(self, block: int) -> tuple[Values, Mask, NDArray[np.uint8]]:
@@ -208,9 +209,7 @@ class Assembly:
                 rows, run = slice(first[block], stop[block]), table.runs[number]
                 if rows.start >= rows.stop:
                     continue
-                description, stamp, kpi = np.ascontiguousarray(run.keys[rows].T)
-                if (is_suspect := kpi < 0).any():
-                    kpi = np.where(is_suspect, ~kpi, kpi)
+                description, stamp, kpi, is_suspect = run.keys_of(rows)
                 element = places.take(description) - np.int32(block * self._size)
                 element[element >= self._size] = -1
                 period = self._periods(index, element, stamp, kpi, occurrences)

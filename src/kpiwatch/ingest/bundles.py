@@ -26,7 +26,6 @@ from kpiwatch.ingest.sources import is_named_as_correction
 from kpiwatch.ingest.table import Table
 from kpiwatch.settings import ReadSettings
 
-_SMALL_BYTES = 2 << 20
 _TELLING_ROWS = 4
 _FILLED = 0.7  # of elements x times; some elements may have a longer period if it is less
 _TELLING_NAME = re.compile("label|maintenance", re.IGNORECASE)  # may make it no KPI table
@@ -77,11 +76,11 @@ class Bundles:
         self._passed = "", b""  # the name and first line of the last file that was not held
 
     def holds(self, file: File) -> bool:
-        if file.size > _SMALL_BYTES or _TELLING_NAME.search(file.label):
+        if file.size > limits.SMALL_FILE_BYTES or _TELLING_NAME.search(file.label):
             return False
-        first, end, body = file.read(_SMALL_BYTES).partition(b"\n")
+        first, end, body = file.read(limits.SMALL_FILE_BYTES).partition(b"\n")
         header = first + end
-        if header not in self._known or len(header) + len(body) == _SMALL_BYTES:
+        if header not in self._known or len(header) + len(body) == limits.SMALL_FILE_BYTES:
             self._passed = file.name, header
             return False
         kpis, separator = self._known[header]

@@ -6,9 +6,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from typing import IO
 
 import polars as pl
@@ -19,6 +19,7 @@ from kpiwatch.ingest.account import Notes, counted
 from kpiwatch.ingest.archives import DamagedError, Opener
 from kpiwatch.ingest.table import (
     HEADER_ROWS,
+    Batches,
     NoKpisError,
     Numbers,
     Table,
@@ -33,8 +34,9 @@ _SEPARATORS = "\t;|,"  # the comma comes last, as it also occurs inside numbers 
 
 
 def open_delimited(
-    name: str, label: str, opener: Opener, settings: ReadSettings, notes: Notes
+    name: str, label: str, opener: Opener, settings: ReadSettings, notes: Notes, size: int = 0
 ) -> Table:
+    """`size` is given for a file that other machines could open too."""
     text = _Text(name, opener, settings.encoding)
     head = next(text.pieces(limits.LINE_BYTES // 4), b"")
     if not head.strip():
@@ -56,7 +58,9 @@ def open_delimited(
     body = _Body(text, separator, columns, len(rows[header]), ends[header])
     sample = body.parse(_after(head, body.first_line), body.first_line)
     title = "".join(lines[: ends[header - 1]]) if header else ""
-    return Table(name, label, sample.head(limits.SAMPLE_ROWS), body.batches, separator, title)
+    shards = body.shards if size > limits.SMALL_FILE_BYTES else tuple
+    sample = sample.head(limits.SAMPLE_ROWS)
+    return Table(name, label, sample, body.batches, separator, title, shards)
 
 
 @dataclass(frozen=True)
@@ -68,11 +72,7 @@ class _Text:
     def pieces(self, size: int) -> Iterator[bytes]:
         """UTF-8, cut between rows."""
         with self.opener() as stream:
-            first = stream.read(min(size, 4096))
-            stream.seek(0)
-            encoding = self.encoding or json.detect_encoding(first)  # UTF-8, -16 or -32
-            if encoding in ("utf-8", "utf-8-sig") and b"\r" not in first.replace(b"\r\n", b"")[:-1]:
-                stream.seek(3 if first.startswith(b"\xef\xbb\xbf") else 0)
+            if (encoding := self._to_convert_from(stream, size)) is None:
                 yield from self._cut(partial(_read_lines, stream), stream.readline, size)
                 return
             try:
@@ -84,6 +84,36 @@ class _Text:
                 )
             except (UnicodeError, LookupError):
                 raise self.wrong_encoding() from None
+
+    def edges(self, size: int) -> list[int]:
+        """The starts of lines about so far apart, and the end; none if it must be read in order."""
+        with self.opener() as stream:
+            if not isinstance(stream, io.BufferedReader) or self._to_convert_from(stream, size):
+                return []
+            edges, end = [stream.tell()], stream.seek(0, io.SEEK_END)
+            while edges[-1] < end:
+                stream.seek(min(edges[-1] + size, end))
+                stream.readline(limits.LINE_BYTES)
+                edges.append(stream.tell())
+            return edges
+
+    def between(self, edges: list[int]) -> Iterator[bytes]:
+        with self.opener() as stream:
+            stream.seek(edges[0])
+            for start, stop in pairwise(edges):
+                piece = stream.read(stop - start)
+                if piece.count(b'"') % 2 or (not piece.endswith(b"\n") and stream.read(1)):
+                    raise InputError(self.name, "it was cut within a row", "Read it in order")
+                yield piece
+
+    def _to_convert_from(self, stream: IO[bytes], size: int) -> str | None:
+        """None for UTF-8 with line feeds. The stream is left where the text begins."""
+        first = stream.read(min(size, 4096))
+        encoding = self.encoding or json.detect_encoding(first)  # UTF-8, -16 or -32
+        has_returns = b"\r" in first.replace(b"\r\n", b"")[:-1]
+        is_plain = encoding in ("utf-8", "utf-8-sig") and not has_returns
+        stream.seek(3 if is_plain and first.startswith(b"\xef\xbb\xbf") else 0)
+        return None if is_plain else encoding
 
     def _cut(
         self, read: Callable[[int], bytes], read_line: Callable[[int], bytes], size: int
@@ -127,9 +157,18 @@ class _Body:
     named: int
     first_line: int
 
-    def batches(self, numbers: Numbers) -> Iterator[pl.DataFrame]:
+    def shards(self) -> list[Batches]:
+        edges, most = self.text.edges(limits.BATCH_BYTES), limits.SHARD_BATCHES
+        below = replace(self, first_line=0)
+        return [
+            partial((below if first else self).batches, edges=edges[first : first + most + 1])
+            for first in range(0, len(edges) - 1, most)
+        ] or [self.batches]
+
+    def batches(self, numbers: Numbers, edges: list[int] | None = None) -> Iterator[pl.DataFrame]:
         line = self.first_line
-        for index, piece in enumerate(self.text.pieces(limits.BATCH_BYTES)):
+        pieces = self.text.between(edges) if edges else self.text.pieces(limits.BATCH_BYTES)
+        for index, piece in enumerate(pieces):
             rows = piece if index else _after(piece, line)
             batch = self._parse_quickly(rows, numbers) if numbers else None
             if batch is None:

@@ -46,8 +46,9 @@ class Classes:
             return None
         values: Counter[str] = Counter()
         for run in table.runs:
-            kinds, kind = np.unique(self._kinds[table.descriptions][run.codes], return_inverse=True)
-            counts = np.bincount(kind, np.diff(run.starts) * run.values.shape[1]).astype(int)
+            codes, starts = run.stretches()
+            kinds, kind = np.unique(self._kinds[table.descriptions][codes], return_inverse=True)
+            counts = np.bincount(kind, np.diff(starts) * run.values.shape[1]).astype(int)
             values.update(dict(zip(kinds.tolist(), counts.tolist(), strict=True)))
         if not table.layout.is_xml:
             self._values.update(values)
@@ -66,8 +67,8 @@ class Classes:
         room: Counter[Descriptions] = Counter()
         for table in tables:
             room[table.descriptions] += table.room
-            for run in table.runs:
-                rows[table.descriptions][run.codes] += np.diff(run.starts)
+            for described, starts in (run.stretches() for run in table.runs):
+                rows[table.descriptions][described] += np.diff(starts)
         families = []
         for each, counts in rows.items():
             is_chosen = np.isin(self._kinds[each], list(self.chosen)) if each.objects_in else True

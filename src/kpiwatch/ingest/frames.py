@@ -1,6 +1,8 @@
 """Tables whose columns have types: Parquet files, and polars and pandas frames."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +11,18 @@ import polars as pl
 from kpiwatch.ingest import headings, limits
 from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.layout import naming_order
-from kpiwatch.ingest.table import Numbers, Table, check_width
+from kpiwatch.ingest.table import Batches, Numbers, Table, check_width
 
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def open_parquet(name: str, label: str, content: Path | bytes) -> Table:
-    return frame_table(name, label, pl.scan_parquet(content, glob=False, hive_partitioning=False))
+    frame = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+    is_large = isinstance(content, Path) and content.stat().st_size > limits.SMALL_FILE_BYTES
+    return frame_table(name, label, frame, is_large)
 
 
-def frame_table(name: str, label: str, frame: pl.LazyFrame) -> Table:
+def frame_table(name: str, label: str, frame: pl.LazyFrame, has_shards: bool = False) -> Table:
     try:
         schema = frame.collect_schema()
     except _FAILURES as error:
@@ -32,20 +36,27 @@ def frame_table(name: str, label: str, frame: pl.LazyFrame) -> Table:
         if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary, pl.Duration)
     ).with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum, pl.Null).cast(pl.String))
 
-    def rows(first: int, count: int) -> pl.DataFrame:
+    def rows(first: int, length: int) -> pl.DataFrame:
         try:
-            return frame.slice(first, count).collect()
+            return frame.slice(first, length).collect()
         except _FAILURES as error:
             raise _unreadable(name, error) from None
 
-    def batches(numbers: Numbers) -> Iterator[pl.DataFrame]:
-        # Slices, and not a streaming query, whose read-ahead grows with the number of cores.
-        size, first = limits.BATCH_CELLS // max(12, len(schema)), 0
-        while (batch := rows(first, size)).height:
-            yield batch
-            first += size
+    size = limits.BATCH_CELLS // max(12, len(schema))
 
-    return Table(name, label, rows(0, limits.SAMPLE_ROWS), batches)
+    def batches(
+        numbers: Numbers, first: int = 0, most: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        # Slices, and not a streaming query, whose read-ahead grows with the number of cores.
+        each = (rows(start, size) for start in islice(count(first, size), most))
+        return takewhile(len, each)
+
+    def shards() -> list[Batches]:
+        total, most = frame.select(pl.len()).collect().item(), limits.SHARD_BATCHES
+        return [partial(batches, first=first, most=most) for first in range(0, total, most * size)]
+
+    sample = rows(0, limits.SAMPLE_ROWS)
+    return Table(name, label, sample, batches, shards=shards if has_shards else tuple)
 
 
 def _unreadable(name: str, error: BaseException) -> DamagedError:

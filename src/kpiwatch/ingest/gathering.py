@@ -1,6 +1,8 @@
 """The one pass over the input, which sorts it into tables of KPIs and tables of elements."""
 
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -19,6 +21,7 @@ from kpiwatch.ingest.shelf import Shelf
 from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.table import NoKpisError, Table
 from kpiwatch.progress import Progress
+from kpiwatch.resources import resources
 from kpiwatch.settings import Settings
 
 
@@ -49,6 +52,7 @@ class _Gatherer:
         self._names: set[str] = set()  # of all columns, and of long tables' KPIs
         self._xml: list[File] = []
         self._companions: list[InputError] = []  # why the tables beside the data are no data
+        self._begun: deque[tuple[Table, RowReader, int]] = deque()  # with their shards' number
         self._bundles = Bundles(self._take_bundle)
         self._sources = Sources(settings.read, notes, self._xml)
         if not settings.read.element_from_file and settings.read.duplicates != "separate":
@@ -60,6 +64,7 @@ class _Gatherer:
             self._bundles.flush()
             self._take(table)
         self._bundles.flush()
+        self._finish()
         if xml:
             measurements = read_xml(xml, self._settings, self._notes, progress)
             self._found.kpi_tables += measurements.tables
@@ -76,8 +81,23 @@ class _Gatherer:
         return self._found
 
     def _take(self, table: Table) -> None:
+        """On a cluster, the next tables are begun while the workers read this one."""
+        with self._passing_over(table):
+            reader = self._reader_of(table)
+            self._begun.append((table, reader, reader.send_out()))
+        cluster = resources().cluster
+        self._finish(cluster.capacity if cluster and self._begun and self._begun[-1][2] else 0)
+
+    def _finish(self, shards_left: int = 0) -> None:
+        while self._begun and sum(shards or 1 for *_, shards in self._begun) > shards_left:
+            table, reader, _ = self._begun.popleft()
+            with self._passing_over(table):
+                self._keep(table, _read(table, reader, self._notes))
+
+    @contextmanager
+    def _passing_over(self, table: Table) -> Iterator[None]:
         try:
-            self._keep(table, self._read(table, self._notes))
+            yield
         except DamagedError as error:
             self._sources.skip(error)
         except NoKpisError as error:
@@ -93,12 +113,13 @@ class _Gatherer:
     def _take_bundle(self, bundle: Bundle) -> None:
         """A file that is bad, or that corrects another, is narrowed down and read alone."""
         options, notes = self._settings.read, Notes()
+        self._finish()
         if len(bundle.files) == 1:
             self._take(bundle.table(options, self._notes))
             return
         with suppress(InputError):
             table = bundle.table(options, notes)
-            rows = self._read(table, notes)
+            rows = _read(table, self._reader_of(table), notes)
             if not notes.has_warnings and bundle.is_one_series(rows, options):
                 self._notes.adopt(notes, [file.name for file in bundle.files])
                 self._keep(table, rows)
@@ -111,7 +132,7 @@ class _Gatherer:
         self._found.kpi_tables.append(rows)
         self._bundles.learn(table, rows.layout)
 
-    def _read(self, table: Table, notes: Notes) -> Rows:
+    def _reader_of(self, table: Table) -> RowReader:
         options = self._settings.read
         if layout.is_span_table(table) and not options.time_column:
             raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
@@ -126,11 +147,7 @@ class _Gatherer:
             self._families[key] = Descriptions(table.name, described_by, columns.objects)
         rows = Rows(table.name, columns, self._families[key])
         is_precise = self._is_precise or len(columns.values) > limits.COUNTERS_UNCHOSEN
-        RowReader(table, rows, self._shelf, options, is_precise).read(notes)
-        if not rows.count:
-            raise NoKpisError(table.name, "it has no rows", "Export it again")
-        layout.report(table, columns, notes)
-        return rows
+        return RowReader(table, rows, self._shelf, options, is_precise)
 
     def _report_unknown_names(self) -> None:
         options, names = self._settings.read, [*self._names, *self._settings.kpis]
@@ -140,3 +157,10 @@ class _Gatherer:
         if options.suspect_column and not headings.find(options.suspect_column, names):
             cause = f"no table has a column {options.suspect_column!r}"
             raise InputError("--suspect-column", cause, "Correct it")
+
+
+def _read(table: Table, reader: RowReader, notes: Notes) -> Rows:
+    if not (rows := reader.read(notes)).count:
+        raise NoKpisError(table.name, "it has no rows", "Export it again")
+    layout.report(table, rows.layout, notes)
+    return rows

@@ -160,6 +160,12 @@ class Numerals:
         self.unreadable[column] += unreadable.height
         self._examples.setdefault(column, unreadable["text"][0])
 
+    def adopt(self, other: "Numerals") -> None:
+        """What was found in a later part of the same table."""
+        self.percent |= other.percent
+        self.unreadable.update(other.unreadable)
+        self._examples |= other._examples | self._examples
+
     def report(self, rows: int, notes: Notes) -> None:
         for column, count in self.unreadable.items():
             if count > max(3, _MOST_TEXT * rows) and re.search("[0-9]", self._examples[column]):

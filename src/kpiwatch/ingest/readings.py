@@ -35,8 +35,8 @@ from kpiwatch.ingest.strays import Feed
 from kpiwatch.ingest.timeline import lay_out
 from kpiwatch.panel import Kpi, Status, TimeGrid, block_size
 from kpiwatch.panel.arrays import Indices, Mask
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.progress import no_progress
+from kpiwatch.resources import map_blocks
 from kpiwatch.settings import Settings
 
 

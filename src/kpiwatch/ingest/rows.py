@@ -5,9 +5,10 @@ rows, a block of elements can later be put together from one stretch of each run
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,9 @@ from kpiwatch.ingest.kernels import Codes, sort_rows
 from kpiwatch.ingest.layout import Layout
 from kpiwatch.ingest.numerals import Numerals
 from kpiwatch.ingest.shelf import Shelf, Stored
-from kpiwatch.ingest.table import Table, as_text, check_width
+from kpiwatch.ingest.table import Batches, Table, as_text, check_width
 from kpiwatch.panel.arrays import Mask
+from kpiwatch.resources import resources
 from kpiwatch.settings import ReadSettings
 
 _STATED_ROWS = r"(?i)^(?:total|共)\W*([0-9][0-9,]{0,14})\s*(?:records?|rows?|条)"
@@ -36,8 +38,23 @@ class Run:
 
     keys: Stored  # [row, (description, stamp, first KPI)]; the last is inverted in a suspect row
     values: Stored  # [row, column]
-    codes: Codes
-    starts: Codes
+    index: Stored  # [(code, start), description], and last the end
+    recoding: tuple[Codes, Codes, Codes] | None = None  # from a shard's own codes to the table's
+
+    def stretches(self) -> tuple[Codes, Codes]:
+        """`codes` and `starts`."""
+        codes, starts = self.index[:]
+        return (self.recoding[0][codes[:-1]] if self.recoding else codes[:-1]), starts
+
+    def keys_of(self, rows: slice) -> tuple[Codes, Codes, Codes, Mask]:
+        """The three keys, and which rows are suspect."""
+        description, stamp, kpi = np.ascontiguousarray(self.keys[rows].T)
+        if (is_suspect := kpi < 0).any():
+            kpi = np.where(is_suspect, ~kpi, kpi)
+        if self.recoding:
+            each = zip(self.recoding, (description, stamp, kpi), strict=True)
+            description, stamp, kpi = (codes.take(own) for codes, own in each)
+        return description, stamp, kpi, is_suspect
 
 
 @dataclass
@@ -96,7 +113,8 @@ class Rows:
         keys, values = sort_rows(
             _frozen(description), _frozen(stamp), _frozen(kpi), _frozen(columns), next_row
         )
-        self.runs.append(Run(shelf.put(keys), shelf.put(values), order, starts.astype(np.int32)))
+        index = np.array([np.append(order, 0), starts], np.int32)
+        self.runs.append(Run(shelf.put(keys), shelf.put(values), shelf.put(index)))
 
 
 class RowReader:
@@ -113,13 +131,25 @@ class RowReader:
         self._times, self._kpis, self._occurrences = Codebook(), Codebook(), Occurrences()
         self._untimed = 0
         self._percent_codes: set[int] = set()
+        self._shards: list[Callable[[], RowReader | None]] = []
 
-    def read(self, notes: Notes) -> None:
+    def send_out(self) -> int:
+        """Has the cluster, if any, begin on the table's shards, and says how many there are."""
+        cluster, columns = resources().cluster, self._rows.descriptions.columns
+        if cluster and REPEAT not in columns and (shards := self._table.shards()):
+            given = self._table, self._layout, columns, self._shelf, self._settings
+            read = partial(_read_shard, *given, self._type is pl.Float64)
+            self._shards = list(cluster.send(read, shards))
+        return len(self._shards)
+
+    def read(self, notes: Notes) -> Rows:
         rows, values = self._rows, self._layout.values
         self._numerals.learn(self._table.sample.select(values))
-        typed = {} if self._numerals.decimal == "comma" else dict.fromkeys(values, self._type)
-        for batch in _ahead(self._table.batches(typed)):
-            self._add(batch)
+        if shards := self._sound_shards():
+            for shard in shards:
+                self._adopt(shard)
+        else:
+            self._add_all(self._table.batches)
         if self._layout.kpi_name:
             rows.kpis = as_text(self._kpis.entries.to_series()).to_list() if rows.runs else []
             rows.percent = {rows.kpis[code] or "" for code in self._percent_codes}
@@ -129,6 +159,42 @@ class RowReader:
         self._numerals.report(rows.count, notes)
         self._report_untimed(notes)
         self._check_stated_rows(notes)
+        return rows
+
+    def _add_all(self, batches: Batches) -> None:
+        is_typed = self._numerals.decimal != "comma"
+        for batch in _ahead(batches(dict.fromkeys(self._layout.values * is_typed, self._type))):
+            self._add(batch)
+
+    def _sound_shards(self) -> list["RowReader"]:
+        """None where reading in order could end otherwise, if only in a better message."""
+        shards = [outcome() for outcome in self._shards]
+        if len(sound := [each for each in shards if each]) < len(shards):
+            return []
+        marks = {each._numerals.decimal or "point" for each in (self, *sound)}
+        return sound if len(marks) == 1 else []
+
+    def _adopt(self, shard: "RowReader") -> None:
+        rows, theirs = self._rows, shard._rows
+        self._untimed += shard._untimed
+        self._numerals.adopt(shard._numerals)
+        if shard._stated_rows is not None:
+            self._stated_rows = (self._stated_rows or 0) + shard._stated_rows
+        times = shard._times.entries
+        if not times.height:
+            return
+        stamp = self._encode_times(
+            times.rename(dict(zip(times.columns, self._layout.time, strict=True)))
+        )
+        if not theirs.runs:
+            return
+        kpi = self._kpis.encode(shard._kpis.entries) if self._layout.kpi_name else stamp[:1] * 0
+        self._percent_codes.update(kpi[list(shard._percent_codes)].tolist())
+        counts = np.zeros(rows.stamps.height, np.int64)
+        counts[stamp[: len(theirs.stamp_rows)]] = theirs.stamp_rows
+        rows.stamp_rows = add_counts(rows.stamp_rows, counts)
+        description = rows.descriptions.codebook.encode(theirs.descriptions.codebook.entries)
+        rows.runs += [replace(run, recoding=(description, stamp, kpi)) for run in theirs.runs]
 
     def _add(self, batch: pl.DataFrame) -> None:
         stamp = self._encode_times(batch)
@@ -221,6 +287,25 @@ class RowReader:
         else:
             return
         notes.warn(f"it may be truncated, as {cause}", self._table.name)
+
+
+def _read_shard(
+    table: Table,
+    layout: Layout,
+    described_by: tuple[str, ...],
+    shelf: Shelf,
+    settings: ReadSettings,
+    is_precise: bool,
+    shard: Batches,
+) -> RowReader | None:
+    rows = Rows(table.name, layout, Descriptions(table.name, described_by))
+    reader = RowReader(table, rows, shelf, settings, is_precise)
+    try:
+        reader._numerals.learn(table.sample.select(layout.values))
+        reader._add_all(shard)
+    except InputError:
+        return None
+    return reader
 
 
 def _as_key(column: pl.Series) -> pl.Series:

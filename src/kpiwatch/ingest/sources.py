@@ -180,7 +180,8 @@ class Sources:
                     "Export it as CSV or a workbook",
                 )
             elif not self.holds(file):
-                yield open_delimited(file.name, file.label, file.open, self.settings, self.notes)
+                given = file.name, file.label, file.open, self.settings, self.notes
+                yield open_delimited(*given, file.size)
         except (NoKpisError, DamagedError) as error:
             self.skip(error)
 

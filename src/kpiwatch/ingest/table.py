@@ -14,6 +14,7 @@ _DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s
 _COUNTED_TIME = re.compile(r"\s*\d{8}")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
 Numbers = Mapping[str, type[pl.DataType]]
+Batches = Callable[[Numbers], Iterator[pl.DataFrame]]
 
 
 class NoKpisError(InputError):
@@ -26,15 +27,17 @@ class Table:
 
     `batches(numbers)` yields all rows. It may give the columns in `numbers` those types
     where that is faster; any column can come as text. `label` is the file's stem or the sheet's
-    name, and `title` is the text above the header.
+    name, and `title` is the text above the header. `shards()` are the same rows, in parts that
+    other machines can read. There are none if the table is small, or not in a file.
     """
 
     name: str
     label: str
     sample: pl.DataFrame
-    batches: Callable[[Numbers], Iterator[pl.DataFrame]]
+    batches: Batches
     separator: str | None = None
     title: str = ""
+    shards: Callable[[], Sequence[Batches]] = tuple
 
     def whole(self) -> pl.DataFrame:
         return pl.concat([self.sample.clear(), *self.batches({})])

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kpiwatch.monitor.series.measurements import Measurements
-from kpiwatch.panel import BLOCK_POINTS, DAY, Panel, TimeGrid
+from kpiwatch.panel import DAY, Panel, TimeGrid
 from kpiwatch.pipeline.live import Watch
+from kpiwatch.resources import BLOCK_POINTS
 from kpiwatch.settings import Settings
 
 _MOST_POINTS = 4 * BLOCK_POINTS

@@ -28,9 +28,7 @@ def tidy_files(scoring: Scoring, is_training: bool) -> None:
     horizon = rescore_seconds(workspace.settings, watch.grid)
     needed = history_seconds(chosen.history_days, watch.grid) + horizon + DAY
     oldest = watermark - max(int(chosen.keep_series_days * DAY), needed)
-    for table in scoring.judgements.tables:
-        table.drop_before(oldest)
-        table.compact(lambda _: True, watermark)
+    scoring.judgements.tidy(oldest, watermark)
     if not is_training:
         table = scoring.measurements.table
         table.drop_before(oldest)

@@ -85,7 +85,8 @@ class Scoring:
         watch, plans = run.judged()
         self.judgements.keep_scores(watch, run.since)
         incidents, offenders = watch.listed(elements, run.settings, orders, plans)
-        entries = entries_of(incidents, watch.grid)
+        edges, settled = watch.grid.edges, position.settled_before
+        entries = entries_of([p for p in incidents if edges[p.stop.max()] > settled], watch.grid)
         window = _window_start(until)
         with self.database.writing() as connection:
             connection.execute(delete(rescores).where(rescores.c.id <= (last_ask or 0)))

@@ -100,7 +100,7 @@ def not_judged(monitor: Monitor) -> list[NotJudged]:
             for name, seen in ledger.counters.items()
             if seen >= learned_until and name not in {k.name for k in watch.kpis}
         ),
-        *(NotJudged(name, None, _NEW) for name in names if not watch.model.knows(name)),
+        *(NotJudged(name, None, _NEW) for name in watch.model.strangers(names)),
         *kept.notes.not_judged,
     ]
 

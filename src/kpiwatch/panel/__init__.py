@@ -2,10 +2,9 @@
 
 from kpiwatch.panel.grid import DAY, HOUR, TimeGrid, instant
 from kpiwatch.panel.kpi import Kpi
-from kpiwatch.panel.panel import BLOCK_POINTS, Panel, PanelSource, Status, block_size
+from kpiwatch.panel.panel import Panel, PanelSource, Status, block_size
 
 __all__ = [
-    "BLOCK_POINTS",
     "DAY",
     "HOUR",
     "Kpi",

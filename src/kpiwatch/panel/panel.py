@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.grid import TimeGrid
 from kpiwatch.panel.kpi import Kpi
-
-BLOCK_POINTS = 4_000_000  # 16 MB of values; the working arrays of a block are about ten times that
+from kpiwatch.resources import resources
 
 
 def block_size(points: int) -> int:
     """How many elements of so many points go in a block. Some detectors take 16 at a time."""
-    size = max(1, BLOCK_POINTS // max(1, points))
+    size = max(1, resources().block_points // max(1, points))
     return size - size % 16 or size
 
 

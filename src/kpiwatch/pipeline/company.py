@@ -10,9 +10,9 @@ from kpiwatch.incidents.describing import Placed
 from kpiwatch.incidents.records import Kind
 from kpiwatch.incidents.sentences import duration
 from kpiwatch.panel.arrays import Indices, Rows
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.progress import Progress
+from kpiwatch.resources import map_shards
 
 _REMARKS = {
     Pattern.UNEXPECTED_VARIATION: "No other cell is seen to account for it.",
@@ -36,7 +36,7 @@ def accompanied(plan: Plan, progress: Progress) -> Plan:
         return detector.sight(model, outcome.saved_state, spans, grid, directives)
 
     blocks = plan.block_rows()
-    sightings = list(map_blocks(sight, blocks))
+    sightings = list(map_shards(sight, blocks))
     fleet = sightings[0].join(sightings)
     del sightings
     among = detector.among(fleet, plan.source.elements[np.concatenate(blocks)], grid, progress)

@@ -4,7 +4,6 @@ Chunks go through the same plans as a batch does, so a watch that has been given
 lists what `detect --model` lists for them.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,7 +18,6 @@ from kpiwatch.incidents.reframing import blank_findings, reframed
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel import Kpi, Panel, TimeGrid
 from kpiwatch.panel.arrays import Indices
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.pipeline.attribution import with_attributions
 from kpiwatch.pipeline.company import accompanied, with_contexts
 from kpiwatch.pipeline.judge import Carried, Knowledge
@@ -29,6 +27,7 @@ from kpiwatch.pipeline.orders import Orders
 from kpiwatch.pipeline.plan import Plan, Witness
 from kpiwatch.pipeline.planning import plan_detection
 from kpiwatch.progress import no_progress
+from kpiwatch.resources import map_blocks, resources
 from kpiwatch.settings import Settings
 
 _LEAST_SHARED_OUT = 2_000  # elements; fewer are judged faster by one thread
@@ -174,7 +173,7 @@ def _carried_on(member: Model, plan: Plan, findings: Findings, witness: Witness 
 
     blocks = plan.block_rows()
     if len(blocks) == 1 and len(blocks[0]) >= _LEAST_SHARED_OUT and not plan.keeps_outcomes:
-        blocks = np.array_split(blocks[0], os.cpu_count() or 1)
+        blocks = np.array_split(blocks[0], resources().threads)
     pieces, carried = zip(*map_blocks(judge, blocks), strict=True)
     for piece in pieces:
         findings.add(piece)

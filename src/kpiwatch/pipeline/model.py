@@ -82,6 +82,9 @@ class Model:
     def knows(self, element: str) -> bool:
         return element in self._place
 
+    def strangers(self, elements: Iterable[str]) -> list[str]:
+        return [element for element in elements if element not in self._place]
+
     def knowledge_of(self, elements: Sequence[str]) -> Knowledge:
         block, row = np.array([self._place[element] for element in elements]).T
         parts = [self.blocks[each].take(_as_view(row[block == each])) for each in np.unique(block)]

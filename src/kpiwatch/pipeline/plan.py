@@ -13,13 +13,13 @@ from kpiwatch.detectors import Shared
 from kpiwatch.incidents.collection import CollectionFault
 from kpiwatch.incidents.habits import HabitState
 from kpiwatch.incidents.weighing import Momentum
-from kpiwatch.panel import BLOCK_POINTS, Kpi, Panel, PanelSource, TimeGrid, block_size
+from kpiwatch.panel import Kpi, Panel, PanelSource, TimeGrid, block_size
 from kpiwatch.panel.arrays import Floats, Indices, Rows
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.judge import Judge, Judgement, Knowledge
 from kpiwatch.pipeline.model import Model
 from kpiwatch.pipeline.regions import Regions
+from kpiwatch.resources import BLOCK_POINTS, map_blocks
 from kpiwatch.settings import Role, Settings
 
 Seen = TypeVar("Seen")

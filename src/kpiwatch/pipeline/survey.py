@@ -11,13 +11,13 @@ from kpiwatch.incidents.findings import Findings, Piece
 from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel.arrays import Indices, Mask, Rows
 from kpiwatch.panel.calendar import local_calendar
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.company import accompanied
 from kpiwatch.pipeline.judge import Knowledge
 from kpiwatch.pipeline.plan import Plan, Witness
 from kpiwatch.pipeline.training import trained
 from kpiwatch.progress import Progress
+from kpiwatch.resources import map_shards
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def _survey(plan: Plan, progress: Progress, witness: Witness | None) -> Survey:
     if plan.model is None and not plan.looks_back:
         history = Findings(topology, plan.history_grid, plan.kpis)
 
-    def study(rows: Indices) -> tuple[Piece, Piece | None, Account, Knowledge]:
+    def study(rows: Indices) -> tuple[Piece, Piece | None, Account, Knowledge | None]:
         outcome = plan.run(rows)
         if witness:
             witness(rows, outcome)
@@ -75,19 +75,19 @@ def _survey(plan: Plan, progress: Progress, witness: Witness | None) -> Survey:
             standing=measure_standing(outcome.panel, awake, calendar),
         )
         before = past.piece(rows) if past and past is not judged else None
-        return judged.piece(rows), before, account, outcome.known
+        return judged.piece(rows), before, account, outcome.known if plan.keeps_model else None
 
     blocks = plan.block_rows()
     accounts, knowledge = [], []
     done, total = 0, sum(map(len, blocks))
     stage = "Learning" if plan.keeps_model else "Judging"
     progress(stage, done, total)
-    for piece, before, account, known in map_blocks(study, blocks):
+    for piece, before, account, known in map_shards(study, blocks):
         findings.add(piece)
         if history and before:
             history.add(before)
         accounts.append(account)
-        if plan.keeps_model:
+        if known:
             knowledge.append(known)
         done += len(piece.rows)
         progress(stage, done, total)

@@ -11,9 +11,9 @@ from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.records import Kind
 from kpiwatch.incidents.symptoms import HARMLESS, symptoms_by_side
 from kpiwatch.panel.arrays import Indices
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.streaming import scan_blocks
 from kpiwatch.pipeline.plan import Plan
+from kpiwatch.resources import map_blocks
 
 _ROWS_PER_BLOCK = 500_000
 _OF_ATTRIBUTION = ("z_score", "concept_dimension", "log_probability")

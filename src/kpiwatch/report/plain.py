@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 FLOAT32_DIGITS = 7  # KPIs are float32, so further digits are noise
@@ -35,11 +34,10 @@ def _rounded(value: float, digits: int) -> float | None:
 
 def _all_rounded(values: NDArray[Any], digits: int) -> list[float | None]:
     """As `_rounded`, at the speed that a page of charts needs."""
-    return (
-        pl.Series(values)
-        .cast(pl.Float64)
-        .round_sig_figs(digits)
-        .replace([np.inf, -np.inf], None)
-        .fill_nan(None)
-        .to_list()
-    )
+    is_finite = np.isfinite(values)
+    exact = np.where(is_finite, values, 0).astype(np.float64)
+    shift = digits - 1 - np.floor(np.log10(np.abs(exact) + (exact == 0))).clip(-290)
+    up, down = 10 ** shift.clip(0), 10 ** -shift.clip(max=0)  # a power below 1 is not exact
+    rounded = (np.rint(exact * up / down) * down / up).astype(object)
+    rounded[~is_finite] = None
+    return rounded.tolist()

@@ -54,8 +54,9 @@ def group_series(
     most_bins = min(TIMELINE_BINS, max(LEAST_GROUP_BINS, points // len(names)))
     width = _bin_width(result.grid.periods, most_bins)
     highest_first = np.argsort(-streams.priority.max(axis=1), kind="stable").tolist()
+    peaks, named = _peaks(streams.priority, streams.alarms, width), names.to_list()
     return _bins(result, width), (
-        {"id": n, "name": names[n], **_peaks(streams.priority[n], streams.alarms[n], width)}
+        {"id": n, "name": named[n], **{key: own[n] for key, own in peaks.items()}}
         for n in highest_first
     )
 
@@ -110,11 +111,11 @@ def _bins(result: Streamed, width: int) -> dict[str, Any]:
     }
 
 
-def _peaks(priority: NDArray[Any], alarms: NDArray[Any], width: int) -> dict[str, list[int]]:
-    firsts = np.arange(0, len(priority), width)
+def _peaks(priority: NDArray[Any], alarms: NDArray[Any], width: int) -> dict[str, list[Any]]:
+    firsts = np.arange(0, priority.shape[-1], width)
     return {
-        "priority": np.maximum.reduceat(priority, firsts).tolist(),
-        "alarms": np.maximum.reduceat(alarms, firsts).tolist(),
+        "priority": np.maximum.reduceat(priority, firsts, axis=-1).tolist(),
+        "alarms": np.maximum.reduceat(alarms, firsts, axis=-1).tolist(),
     }
 
 

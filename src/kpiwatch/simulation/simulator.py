@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from kpiwatch.incidents.records import Kind
-from kpiwatch.panel import BLOCK_POINTS, Panel, Status
+from kpiwatch.panel import Panel, Status
+from kpiwatch.resources import BLOCK_POINTS
 from kpiwatch.simulation.conditions import apply_events, usual_conditions
 from kpiwatch.simulation.counters import KPIS, Counters
 from kpiwatch.simulation.demand import rhythms, wanted_users

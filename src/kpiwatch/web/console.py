@@ -36,7 +36,7 @@ _POLICY = (
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_LISTED, _OF_AN_ELEMENT = 300, 50
+_LISTED, _OF_AN_ELEMENT = 200, 50
 _MOST_VALUES = 5_000_000  # behind one answer
 
 
@@ -54,12 +54,9 @@ def get_timeline(monitor: Watching, since: Moment) -> Json:
 
 @router.get("/incidents")
 def list_incidents_in_brief(monitor: Watching, wanted: Annotated[Filter, Query()]) -> Json:
-    """With how many would pass for each value of `change`."""
     wanted = wanted.model_copy(update={"limit": min(wanted.limit, _LISTED)})
     with monitor.database.reading() as connection:
-        rows, total = queries.page(connection, wanted, _zone(monitor))
-        counts = queries.counts_by_change(connection, wanted, _zone(monitor))
-    return Json({"rows": [_in_brief(row) for row in rows], "count": total, "counts": counts})
+        return Json(queries.in_brief(connection, wanted, _zone(monitor)))
 
 
 @router.get("/incidents/{incident}")
@@ -110,8 +107,8 @@ def get_element(monitor: Watching, name: str) -> Json:
         Filter(element=name, sort="newest", limit=_OF_AN_ELEMENT),
     )
     with monitor.database.reading() as connection:
-        rows, total = queries.page(connection, wanted, _zone(monitor))
-        is_own = incidents.c.id.in_([each["id"] for each in rows]) & (spans.c.element == name)
+        past = queries.in_brief(connection, wanted, _zone(monitor))
+        is_own = incidents.c.id.in_([e["id"] for e in past["rows"]]) & (spans.c.element == name)
         covered = [span[1:] for own in spans_of(connection, is_own).values() for span in own]
         chronic = [
             e["summary"] for e in status.chronic(monitor, connection) if e["element"] == name
@@ -128,7 +125,7 @@ def get_element(monitor: Watching, name: str) -> Json:
             "attributes": {key: own for key, own in described.items() if own is not None},
             "remarks": chronic
             + [f"{e.kpi or name} is not judged: {e.reason}." for e in unjudged][:5],
-            "incidents": {"rows": [_in_brief(each) for each in rows], "count": total},
+            "incidents": past,
             "spans": covered,
             "others": surroundings.company(topology, row),
             "map": surroundings.footprint(topology, [name]),
@@ -162,11 +159,6 @@ def _watch(monitor: Monitor) -> Watch:
 
 def _zone(monitor: Monitor) -> str:
     return monitor.workspace.settings.timezone
-
-
-def _in_brief(incident: dict[str, Any]) -> dict[str, Any]:
-    kept = "id", "kind", "severity", "start", "end", "open", "state", "scope", "maintenance"
-    return {name: incident[name] for name in kept} | {"kpis": incident["kpis"][:3], "elements": []}
 
 
 def _clouds(watch: Watch, record: dict[str, Any]) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import logging
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,8 @@ from kpiwatch.settings import MonitorSettings
 from kpiwatch.web.app import create_app
 
 _SHUTDOWN_SECONDS = 10
+_OBJECTS_PER_COLLECTION = 50_000
+_TURN_SECONDS = 0.0002  # a request waits so long for the interpreter after each row that it reads
 log = logging.getLogger(__name__)
 
 
@@ -38,6 +41,8 @@ def serving(workspace: Workspace) -> Iterator[Callable[[], None]]:
             def serve() -> None:
                 log.info("Listening on %s and watching %s", url, workspace.inbox)
                 gc.freeze()  # or each collection would walk the libraries, while requests wait
+                gc.set_threshold(_OBJECTS_PER_COLLECTION)
+                sys.setswitchinterval(_TURN_SECONDS)
                 with monitor.running():
                     uvicorn.Server(config).run([listener])
 

@@ -61,7 +61,7 @@ def test_the_loss_is_the_elbo_with_the_centroid_as_prior():
     targets = values.clone()
     targets[0, 7:] = targets[1, 2, 3] = torch.nan
     with seeded(1):
-        surprise, divergence = vae.losses(values, targets, centroids)
+        surprise, divergence, count = vae.losses(values, targets, centroids)
     with seeded(1):
         mean, log_variance = vae.encode(values)
         posterior = Normal(mean, (log_variance / 2).exp())
@@ -69,8 +69,9 @@ def test_the_loss_is_the_elbo_with_the_centroid_as_prior():
     prior = Normal(torch.cat([centroids, torch.zeros(4, 25)], dim=1)[:, None], 1)
     steps = ~targets.isnan().all(dim=2)
     likelihood = Normal(rebuilt, (log_noise / 2).exp()).log_prob(values)[~targets.isnan()]
-    torch.testing.assert_close(surprise, -likelihood.sum() / 34)
-    torch.testing.assert_close(divergence, kl_divergence(posterior, prior).sum(dim=2)[steps].mean())
+    torch.testing.assert_close(surprise, -likelihood.sum())
+    torch.testing.assert_close(divergence, kl_divergence(posterior, prior).sum(dim=2)[steps].sum())
+    assert count == 34
 
 
 def test_it_starts_orthogonal_with_no_biases():

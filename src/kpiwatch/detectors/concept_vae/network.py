@@ -69,8 +69,10 @@ class Vae(nn.Module):
             self.shape.least_log_variance, LARGEST_LOG_VARIANCE
         )
 
-    def losses(self, inputs: Tensor, targets: Tensor, centroids: Tensor) -> tuple[Tensor, Tensor]:
-        """The two terms of the negative ELBO, as means per step. Targets that are NaN do not count.
+    def losses(
+        self, inputs: Tensor, targets: Tensor, centroids: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The two terms of the negative ELBO, summed, and over how many steps. NaN does not count.
 
         The prior's mean is the centroid in the concept dimensions, and zero in the free ones.
         """
@@ -82,5 +84,4 @@ class Vae(nn.Module):
         prior = nn.functional.pad(centroids, (0, self.shape.free_dimensions))[:, None]
         divergence = ((mean - prior) ** 2 + log_variance.exp() - log_variance - 1).sum(dim=2) / 2
         steps = known.any(dim=2)
-        count = steps.sum().clamp(min=1)
-        return (surprise * known).sum() / count, (divergence * steps).sum() / count
+        return (surprise * known).sum(), (divergence * steps).sum(), steps.sum()

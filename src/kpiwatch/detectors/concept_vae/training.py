@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from kpiwatch.detectors.concept_vae.network import Vae
 from kpiwatch.detectors.concept_vae.windows import on_air_first
+from kpiwatch.detectors.neural.team import pooled
 from kpiwatch.detectors.neural.trainer import Schedule, seeded
 from kpiwatch.panel.arrays import Floats, Indices
 from kpiwatch.settings import ConceptVaeSettings, TrainingSettings
@@ -43,27 +45,29 @@ class SequenceTask:
 
     def loss(self, network: Vae, step: int) -> Tensor:
         rng = np.random.default_rng([self.schedule.seed, step])
-        surprise, divergence = self._losses(
-            network, rng, self._lessons.training, self._chosen.batch
-        )
-        return self._chosen.reconstruction_weight * surprise + divergence
+        batch = self._draw(rng, self._lessons.training, self._chosen.batch)
+        surprise, divergence, steps = pooled(partial(self._sums, network), batch)
+        return (self._chosen.reconstruction_weight * surprise + divergence) / steps.clamp(min=1)
 
     def validate(self, network: Vae) -> dict[str, float]:
-        rng, rows = np.random.default_rng(0), self._lessons.validation
+        batch = self._draw(
+            np.random.default_rng(0), self._lessons.validation, _VALIDATION_SEQUENCES
+        )
         with seeded(0):
-            surprise, divergence = map(
-                float, self._losses(network, rng, rows, _VALIDATION_SEQUENCES)
-            )
+            *sums, steps = self._sums(network, batch)
+        surprise, divergence = (float(each / steps.clamp(min=1)) for each in sums)
         loss = self._chosen.reconstruction_weight * surprise + divergence
         return {"loss": loss, "reconstruction": surprise, "divergence": divergence}
 
-    def _losses(
-        self, network: Vae, rng: np.random.Generator, rows: Indices, count: int
-    ) -> tuple[Tensor, Tensor]:
-        lessons, periods = self._lessons, self._lessons.inputs.shape[1]
-        window = min(self._chosen.window, periods)
-        element = rng.choice(rows, (count, 1))
+    def _draw(self, rng: np.random.Generator, rows: Indices, count: int) -> Indices:
+        """Each sequence's element, and then its periods."""
+        periods = self._lessons.inputs.shape[1]
+        window, element = min(self._chosen.window, periods), rng.choice(rows, (count, 1))
         time = rng.integers(periods - window + 1, size=(count, 1)) + np.arange(window)
+        return np.hstack([element, time])
+
+    def _sums(self, network: Vae, batch: Indices) -> tuple[Tensor, Tensor, Tensor]:
+        lessons, element, time = self._lessons, batch[:, :1], batch[:, 1:]
         steps, _ = on_air_first(~np.isnan(lessons.inputs[element, time, 0]))
         time = np.take_along_axis(time, steps, axis=1)
         inputs = np.nan_to_num(lessons.inputs[element, time])

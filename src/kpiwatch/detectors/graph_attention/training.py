@@ -1,7 +1,7 @@
 """The network's task for the trainer: batches of windows, and the joint loss (section VI-A d)."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from kpiwatch.detectors.graph_attention.network import Losses, Network
 from kpiwatch.detectors.graph_attention.presets import DEFAULT_STEPS
 from kpiwatch.detectors.graph_attention.windows import Series, scoring_batch
+from kpiwatch.detectors.neural.team import pooled
 from kpiwatch.detectors.neural.trainer import Schedule
 from kpiwatch.errors import InputError
 from kpiwatch.panel.arrays import Indices
@@ -41,7 +42,7 @@ class WindowTask:
         epoch, batch = divmod(step, self._steps_per_epoch)
         order = _shuffled(len(self._training), self.schedule.seed, epoch)
         picked = order[batch * self._chosen.batch :][: self._chosen.batch]
-        losses = self._losses(network, self._training[picked])
+        losses = Losses(*pooled(partial(self._losses, network), self._training[picked]))
         return losses.joint(self._chosen.reconstruction_weight, self._chosen.kl_weight)
 
     def validate(self, network: Network) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Section IV-B: the batches and the likelihood that the predictor is trained on."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from kpiwatch.detectors.neighbours.lessons import Lessons
 from kpiwatch.detectors.neighbours.network import Prediction, Predictor, Samples
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.detectors.neighbours.verdicts import Assessment
+from kpiwatch.detectors.neural.team import pooled
 from kpiwatch.detectors.neural.trainer import Schedule
 from kpiwatch.panel.arrays import Indices, Mask
 from kpiwatch.panel.statistics import quantile
@@ -43,8 +45,9 @@ class RegionTask:
         )
 
     def loss(self, network: Predictor, step: int) -> Tensor:
-        batch = self._draw(np.random.default_rng([self.schedule.seed, step]), self._tiles)
-        total, count = self._surprise(network, *batch)
+        rng = np.random.default_rng([self.schedule.seed, step])
+        tile, kpi, windows = self._draw(rng, self._tiles)
+        total, count = pooled(partial(self._surprise, network, tile, kpi), windows)
         return total / count.clamp(min=1)
 
     def validate(self, network: Predictor) -> dict[str, float]:

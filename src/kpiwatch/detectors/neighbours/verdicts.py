@@ -13,9 +13,9 @@ from kpiwatch.detectors.neighbours.graph import NOBODY
 from kpiwatch.detectors.neighbours.network import Predictor
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.parallel import map_blocks
 from kpiwatch.panel.statistics import compiled, quantiles
 from kpiwatch.progress import Progress
+from kpiwatch.resources import map_shards
 
 Batch = tuple[Tile, int, Indices]
 _ENOUGH_TO_DISAGREE = 8  # fewer neighbours agree by chance, which inflates the historical error
@@ -94,20 +94,21 @@ def judge_fleet(
     verdicts = Verdicts(mean, deviation, np.zeros(actual.shape, np.uint8))
     levels = (*PERCENTILES, chosen.error_percentile)
 
-    def assess(batch: Batch) -> tuple[Batch, Assessment]:
-        return batch, Assessment.of(network, cutter, *batch)
+    def assess(batch: Batch) -> tuple[Indices, int, Indices, Assessment]:
+        tile, kpi, some = batch
+        return tile.rows, kpi, some, Assessment.of(network, cutter, *batch)
 
-    for (tile, kpi, some), found in map_blocks(assess, batches(cutter, windows)):
+    for rows, kpi, some, found in map_shards(assess, batches(cutter, windows)):
         shares = [level / 100 for level in levels]
         errors = dict(zip(levels, quantiles(found.historical_error, shares), strict=True))
-        least_entropy, most_error = _limits(cutter, tile)
+        least_entropy, most_error = _limits(cutter, rows)
         is_broad = found.has_context & (found.entropy >= least_entropy)
         is_reliable = is_broad & ~(errors[chosen.error_percentile] > most_error)
         standing = found.has_context.astype(np.uint8) + is_broad + is_reliable
         merged: list[Any] = [
             each[:, kpi] for each in (actual, mean, deviation, votes, verdicts.standing)
         ]
-        given = found.mean, found.deviation, standing, tile.rows, some - cutter.lead
+        given = found.mean, found.deviation, standing, rows, some - cutter.lead
         _merge(*given, chosen.merge == "worst", *merged)
         verdicts.count("entropy", EDGES["entropy"], found.entropy[found.has_context])
         for level in PERCENTILES:
@@ -122,9 +123,9 @@ def judge_fleet(
     return verdicts
 
 
-def _limits(cutter: Cutter, tile: Tile) -> tuple[Floats | float, Floats | float]:
+def _limits(cutter: Cutter, rows: Indices) -> tuple[Floats | float, Floats | float]:
     """Lambda and gamma. A calibrated deviation needs no crowd, so short lists are let off."""
-    chosen, listed = cutter.chosen, cutter.graph.neighbours[tile.rows] != NOBODY
+    chosen, listed = cutter.chosen, cutter.graph.neighbours[rows] != NOBODY
     least_entropy, most_error = chosen.least_entropy, chosen.most_error or np.inf
     if not chosen.self_calibrating:
         return least_entropy, most_error

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from kpiwatch.detectors.allocator import keep_freed_memory
+from kpiwatch.detectors.neural.team import own_gpu
 from kpiwatch.errors import InputError
 from kpiwatch.settings import TrainingSettings
 
@@ -24,7 +25,7 @@ def choose_hardware(settings: TrainingSettings, widest_layer: int) -> Hardware:
     has_gpu = torch.cuda.is_available()
     if settings.device == "cuda" and not has_gpu:
         raise InputError("training.device", "PyTorch finds no GPU", "Leave the setting out")
-    device = torch.device("cuda" if has_gpu and settings.device != "cpu" else "cpu")
+    device = own_gpu() if has_gpu and settings.device != "cpu" else torch.device("cpu")
     mixed = settings.precision == "mixed" or (
         settings.precision == "auto"
         and widest_layer >= _LEAST_WIDTH_FOR_MIXED

@@ -8,12 +8,14 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kpiwatch.detectors.neural import team
 from kpiwatch.detectors.neural.checkpoint import Checkpoint, Standing
 from kpiwatch.errors import DivergenceError
 from kpiwatch.progress import Progress
@@ -25,7 +27,10 @@ _CLEARLY_WORSE = 0.02
 
 class Task(Protocol, Generic[Network]):
     def loss(self, network: Network, step: int) -> Tensor:
-        """Of the batch that belongs to this step, whichever steps were asked for before."""
+        """Of the batch that belongs to this step, whichever steps were asked for before.
+
+        Its sums come from `team.pooled`, so that several processes can share the batch.
+        """
 
     def validate(self, network: Network) -> Validation: ...
 
@@ -79,19 +84,22 @@ def train(
 ) -> Training:
     """Leaves the network in evaluation mode with its best weights, which are always finite."""
     optimiser = adam(network, schedule.learning_rate)
+    objective = team.together(network, partial(task.loss, network))
     standing = checkpoint.restore(network, optimiser) if checkpoint else None
     standing = standing or Standing(0, [_validate(network, task)], _copy_weights(network))
+    team.check_alike(standing.step, standing.validations[-1]["loss"])
+    standing.validations = team.agreed(standing.validations)
     progress("Training", standing.step, schedule.steps)
     diverged = False
     while standing.step < schedule.steps and standing.rounds_since_best < schedule.patience:
         stop = min(standing.step + schedule.steps_per_round, schedule.steps)
-        with seeded(schedule.seed, stop):
+        with seeded(schedule.seed, stop, team.rank()):
             network.train()
             for step in range(standing.step, stop):
                 optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
-                descend(optimiser, task.loss(network, step), schedule.largest_gradient)
+                descend(optimiser, objective(step), schedule.largest_gradient)
                 progress("Training", step + 1, schedule.steps)
-        validation = _validate(network, task)
+        validation = team.agreed(_validate(network, task))
         if not (math.isfinite(validation["loss"]) and _is_finite(network)):
             if len(standing.validations) > 1:
                 diverged = True  # the best of the earlier rounds stands
@@ -102,7 +110,7 @@ def train(
         standing.validations.append(validation)
         if standing.rounds_since_best == 0:
             standing.best_weights = _copy_weights(network)
-        if checkpoint:
+        if checkpoint and team.rank() == 0:
             checkpoint.save(standing, network, optimiser)
     network.load_state_dict(standing.best_weights)
     network.eval()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -22,6 +23,7 @@ from kpiwatch.ingest.shelf import Shelf
 from kpiwatch.ingest.spacing import parse_period, period_text
 from kpiwatch.ingest.table import NoKpisError
 from kpiwatch.progress import Progress
+from kpiwatch.resources import resources
 from kpiwatch.settings import Settings
 
 _COLUMNS = ("object", "site")
@@ -85,6 +87,13 @@ def _read(files: list[File], selection: Selection, progress: Progress) -> "_Keep
 
 def _harvests(files: list[File], selection: Selection) -> Iterator[Harvest]:
     """In the files' order. lxml holds the interpreter's lock, so threads would not help."""
+    if cluster := resources().cluster:
+        tasks = list(_tasks(files))
+        outcomes = cluster.map(partial(harvest, selection=selection), tasks)
+        for task, each in zip(tasks, outcomes, strict=True):
+            is_doubtful = any(isinstance(refusal, DamagedError) for refusal in each.refused)
+            yield harvest(task, selection) if is_doubtful else each  # a worker may not see a file
+        return
     for is_large, some in groupby(files, lambda file: file.likely_size > _LARGE_BYTES):
         tasks = list(_tasks(list(some)))
         if is_large or len(tasks) * _TASK_BYTES < _PARALLEL_BYTES or _cores() == 1:
@@ -99,7 +108,7 @@ def _harvests(files: list[File], selection: Selection) -> Iterator[Harvest]:
 def _cores() -> int:
     from joblib import cpu_count
 
-    return cpu_count()
+    return min(cpu_count(), resources().threads)
 
 
 def _tasks(files: list[File]) -> Iterator[list[File]]:

@@ -1,6 +1,7 @@
 """Stored incidents as users see them: the record of incidents.json, and what has become of it."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
@@ -101,18 +102,35 @@ class Filter(Section):
 
 def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[str, Any]], int]:
     """Also how many there are on all pages."""
-    conditions, order = wanted.conditions(connection, zone), (*_ORDERS[wanted.sort], _column.id)
-    # Sorting the ids alone spares the database from sorting whole records.
-    ids = select(_column.id).where(*conditions).order_by(*order)
-    is_on_page = _column.id.in_(ids.limit(wanted.limit).offset(wanted.offset))
-    rows = connection.execute(
-        select(incidents, STATE.label("state")).where(is_on_page).order_by(*order)
+    rows, conditions = (
+        _rows(connection, wanted, zone, incidents),
+        wanted.conditions(connection, zone),
     )
     total = connection.scalar(select(func.count()).select_from(incidents).where(*conditions))
     return [shown(row, zone) for row in rows], total or 0
 
 
-def counts_by_change(connection: Connection, wanted: Filter, zone: str) -> dict[str, int]:
+def in_brief(connection: Connection, wanted: Filter, zone: str) -> dict[str, Any]:
+    """`counts` says how many would pass for each value of `change`."""
+    rows = _rows(connection, wanted, zone, _column.brief, _column.is_open)
+    counts = _counts_by_change(connection, wanted, zone)
+    return {
+        "rows": [r.brief | {"open": r.is_open, "state": r.state, "elements": []} for r in rows],
+        "count": counts[wanted.change or "all"],
+        "counts": counts,
+    }
+
+
+def _rows(connection: Connection, wanted: Filter, zone: str, *columns: Any) -> Sequence[Any]:
+    order = *_ORDERS[wanted.sort], _column.id
+    # Sorting the ids alone spares the database from sorting whole records.
+    ids = select(_column.id).where(*wanted.conditions(connection, zone)).order_by(*order)
+    is_on_page = _column.id.in_(ids.limit(wanted.limit).offset(wanted.offset))
+    query = select(*columns, STATE.label("state")).where(is_on_page).order_by(*order)
+    return connection.execute(query).all()
+
+
+def _counts_by_change(connection: Connection, wanted: Filter, zone: str) -> dict[str, int]:
     conditions = wanted.model_copy(update={"change": None}).conditions(connection, zone)
     changes = select(_change(connection).label("change")).where(*conditions).subquery()
     found = dict[str, int](

@@ -34,7 +34,7 @@ class Reconciler:
     may_page: bool
 
     def store(self, entries: Sequence[Entry]) -> None:
-        entries = [each for each in entries if each.end > self.settled_before]
+        """Of those that end after `settled_before`."""
         since = min([max(self.settled_before, self.grid.start), *(each.start for each in entries)])
         is_near = (incidents.c.end >= since) | incidents.c.is_open | incidents.c.alert.is_not(None)
         wanted = is_near & (incidents.c.element_count > 0)

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from kpiwatch.monitor.incidents.entries import Span
 from kpiwatch.monitor.store.schema import events, incidents, spans
 
+_IN_BRIEF = "id", "kind", "severity", "start", "end", "scope", "maintenance"
 _NAMED_IN_WORDS = 2_000  # elements; a search finds the others by their whole name
 
 
@@ -22,6 +23,7 @@ def columns_of(record: dict[str, Any], start: int, end: int) -> dict[str, Any]:
         "service_hours": record["impact"]["service_hours"] or 0.0,
         "element_count": len(record["elements"]),
         "score": record["score"] or 0.0,
+        "brief": {name: record[name] for name in _IN_BRIEF} | {"kpis": record["kpis"][:3]},
         "words": "\n".join(words).casefold(),
         "record": record,
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from kpiwatch.monitor.series.measurements import COUNTERS, Measurements
-from kpiwatch.monitor.series.table import Part
+from kpiwatch.monitor.series.parts import Part
 from kpiwatch.monitor.workspace import Workspace
 from kpiwatch.panel import DAY
 

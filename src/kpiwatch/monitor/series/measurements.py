@@ -17,7 +17,8 @@ from kpiwatch.ingest.kernels import Values
 from kpiwatch.ingest.readings import Delivery, Readings, derive
 from kpiwatch.ingest.strays import Feed
 from kpiwatch.monitor.series.fleet import Fleet
-from kpiwatch.monitor.series.table import KEYS, Part, Table
+from kpiwatch.monitor.series.parts import Part
+from kpiwatch.monitor.series.table import KEYS, Table
 from kpiwatch.monitor.workspace import Workspace
 from kpiwatch.panel import DAY, Kpi, Panel, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask

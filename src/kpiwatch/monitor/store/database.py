@@ -125,7 +125,8 @@ def _engine(url: URL, **pool: int) -> Engine:
 
 def _set_up_sqlite(connection: Any, _record: object) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    safe = "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"
+    for pragma in (*safe, "mmap_size = 1073741824"):  # a search reads every page
         connection.execute(f"PRAGMA {pragma}")
 
 

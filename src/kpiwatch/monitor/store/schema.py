@@ -14,6 +14,7 @@ from sqlalchemy import (
     Dialect,
     Double,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     Table,
@@ -75,8 +76,15 @@ incidents = Table(
     Column("accepted_since", BigInteger),
     Column("alert", AnyText, index=True),  # the severity at which it is to be firing, if it is
     _needed("was_alerted", Boolean),
+    _needed("brief", JSON),  # what a list shows; a record can name thousands of elements
     _needed("words", AnyText),  # what a search looks in
     _needed("record", JSON),  # as in incidents.json
+    # Lists are counted and sorted from this alone.
+    Index(
+        "ix_incidents_listed",
+        *("standing", "end", "start", "is_open", "acknowledged_at", "kind", "severity"),
+        *("maintenance", "service_hours", "element_count", "score", "id"),
+    ),
 )
 
 spans = Table(

@@ -41,7 +41,7 @@ def charts(
     week = grid.periods_in(7 * DAY) * last_week
     whole = grid.begun_earlier(week)
     curves = monitor.scoring.judgements.curves(names, needed, whole)
-    if unjudged := [name for name in names if not watch.model.knows(name)]:
+    if unjudged := watch.model.strangers(names):
         _fill_in_actual(
             curves, monitor, watch, names, unjudged, [described[n] for n in needed], whole
         )

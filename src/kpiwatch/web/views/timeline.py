@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from kpiwatch.incidents.priority import Timeline
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.panel import TimeGrid
@@ -25,14 +22,8 @@ class _Streams:
 def timeline(monitor: Monitor, watch: Watch, since: int) -> dict[str, Any]:
     judgements, end = monitor.scoring.judgements, watch.grid.end
     start = min(max(since, judgements.oldest or since), end - 2 * watch.grid.step_seconds)
-    grid, elements = watch.grid.spanning(start, end), watch.findings[0].topology.elements
-    groups, alarms = Timeline.zero(elements, grid.periods), judgements.alarms(grid)
-    row = pl.col("element").cast(pl.Enum(elements["element"]), strict=False).to_physical()
-    if (alarms := alarms.with_columns(row).drop_nulls("element")).height:
-        period = np.searchsorted(grid.edges[1:], alarms["time"].to_numpy(), "right")
-        at = groups.group[alarms["element"].to_numpy()], period
-        for name, stream in vars(groups.streams).items():
-            np.add.at(stream, at, alarms[name].to_numpy())
+    grid, findings = watch.grid.spanning(start, end), watch.findings[0]
+    groups = judgements.alarms.timeline(findings.topology.names, findings.timeline, grid)
     with monitor.database.reading() as connection:
         windows = monitor.scoring.orders.windows(connection, grid.start).select("start", "end")
     streams, by_group = _Streams(grid, groups, tuple(windows.rows())), None

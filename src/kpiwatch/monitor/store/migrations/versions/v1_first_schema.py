@@ -56,6 +56,7 @@ def upgrade() -> None:
         sa.Column("accepted_since", sa.BigInteger()),
         sa.Column("alert", sa.Text()),
         sa.Column("was_alerted", sa.Boolean(), nullable=False),
+        sa.Column("brief", sa.JSON(), nullable=False),
         sa.Column("words", sa.Text(), nullable=False),
         sa.Column("record", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -63,6 +64,9 @@ def upgrade() -> None:
     op.create_index("ix_incidents_alert", "incidents", ["alert"])
     op.create_index("ix_incidents_end", "incidents", ["end"])
     op.create_index("ix_incidents_is_open", "incidents", ["is_open"])
+    filtered_by = ["standing", "end", "start", "is_open", "acknowledged_at", "kind", "severity"]
+    sorted_by = ["maintenance", "service_hours", "element_count", "score", "id"]
+    op.create_index("ix_incidents_listed", "incidents", filtered_by + sorted_by)
     op.create_index("ix_incidents_merged_into", "incidents", ["merged_into"])
     op.create_table(
         "maintenance",

@@ -1,0 +1,72 @@
+"""How a run's memory is shared out. It holds for the calling thread, and for work that it starts.
+
+A third is for the blocks being worked on, and an eighth for data kept at hand. The rest is for
+the libraries, and for what is fleet-wide.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kpiwatch.resources.shared_folder import SharedFolder
+
+if TYPE_CHECKING:
+    from kpiwatch.resources.cluster import Cluster
+
+USUAL_MEMORY = 8 << 30
+_BYTES_PER_POINT = 80  # of a block's working arrays
+BLOCK_POINTS, _LEAST_POINTS = 4_000_000, 1_000_000  # the first are 16 MB of values
+
+
+def _cores() -> int:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Resources:
+    """Where there is a `shared` folder, data is kept there, for other machines to read."""
+
+    memory: int = USUAL_MEMORY
+    cores: int = _cores()
+    shared: SharedFolder | None = None
+    cluster: "Cluster | None" = None
+
+    @property
+    def block_points(self) -> int:
+        """Blocks shrink before cores are left idle."""
+        fitting = self.memory // 3 // _BYTES_PER_POINT // self.cores
+        return min(max(fitting, _LEAST_POINTS), BLOCK_POINTS)
+
+    @property
+    def threads(self) -> int:
+        return max(1, min(self.memory // 3 // _BYTES_PER_POINT // self.block_points, self.cores))
+
+    @property
+    def shelf_bytes(self) -> int:
+        """Of each of the rows as read, and the blocks made of them."""
+        return self.memory // 16
+
+
+_CURRENT = ContextVar("resources", default=Resources())  # noqa: B039 (it is frozen)
+
+
+def resources() -> Resources:
+    return _CURRENT.get()
+
+
+@contextmanager
+def using(given: Resources) -> Iterator[None]:
+    token = _CURRENT.set(given)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+def is_leader() -> bool:
+    """Under torchrun every process does the same, and only the first writes or prints it."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"

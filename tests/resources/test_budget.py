@@ -1,0 +1,40 @@
+"""The memory that a run is given decides its blocks and threads, and changes no result."""
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import kpiwatch
+from kpiwatch.report.plain import plain
+from kpiwatch.resources import Resources, map_blocks, resources, using
+from tests.network import Network, hours
+
+
+@pytest.mark.parametrize(
+    ("gib", "cores", "threads", "millions"),
+    [(8, 2, 2, 4), (8, 16, 16, 2.2), (1, 2, 2, 2.2), (1, 64, 4, 1)],
+)
+def test_blocks_shrink_before_cores_are_left_idle(gib, cores, threads, millions):
+    given = Resources(gib << 30, cores)
+    assert (given.threads, round(given.block_points / 1e6, 1)) == (threads, millions)
+
+
+def test_threads_have_their_callers_resources():
+    with using(Resources(1 << 30)):
+        assert set(map_blocks(lambda _: resources().memory, range(5))) == {1 << 30}
+    assert resources() == Resources()
+
+
+def test_a_small_budget_has_more_blocks_and_the_same_result():
+    network = Network(cells=1_000, days=20)
+    network.degrade(slice(0, 30), hours(14, 9, 5))
+    small, usual = (kpiwatch.read(network.frame(), memory=size) for size in ("1GB", None))
+    assert len(list(small.block_rows())) > len(list(usual.block_rows())) or resources().cores > 8
+    ours, theirs = kpiwatch.detect(small, memory="1GB"), kpiwatch.detect(usual)
+    assert plain(ours.incidents, 4) == plain(theirs.incidents, 4)
+    assert_frame_equal(ours.scores, theirs.scores)
+
+
+@pytest.mark.parametrize(("size", "cause"), [("4", "the least is '1GB'"), ("plenty", "memory: ")])
+def test_a_size_that_cannot_be_meant_is_refused(size, cause):
+    with pytest.raises(kpiwatch.InputError, match=cause):
+        kpiwatch.read("unread.csv", memory=size)
