@@ -1,6 +1,7 @@
 """The papers' networks and larger ones, from file to report, through the command line."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from benchmarks.commands import command, python
 from benchmarks.study import Figure, Options, Table, best_seconds
 from kpiwatch.simulation import Scenario, Simulation, simulate
 
-_DAYS, _BUDGET_GIB = 30, 1
+_DAYS, _BUDGET_GIB = 30, 2
 _GATEWAYS, _COUNTERS = 2, 205
 
 
@@ -23,6 +24,7 @@ def run(options: Options) -> Iterator[Figure | Table]:
         given = ["--elements", places] if places.exists() else []
         cost = command("detect", data, *given, "--out", folder / "run", *asked)
         rows.append((name, data.stat().st_size / 2**30, *cost))
+        print(*rows[-1], file=sys.stderr)
     yield Table("`detect`", ("Simulated network", "File (GiB)", "Seconds", "Peak GiB"), rows)
 
 

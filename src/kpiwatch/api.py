@@ -14,6 +14,7 @@ from kpiwatch.detectors import detectors_asked_for
 from kpiwatch.errors import InputError, InputWarning
 from kpiwatch.folders import replace_folder
 from kpiwatch.ingest import Data, Dataset, parse_time
+from kpiwatch.launch import is_leader
 from kpiwatch.pipeline.ensemble import plan_each
 from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.planning import plan_detection, plan_fit
@@ -23,7 +24,7 @@ from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
 from kpiwatch.report.spreadsheets import write_frame
-from kpiwatch.resources import Resources, is_leader, on_cluster, using
+from kpiwatch.resources import Resources, on_cluster, using
 from kpiwatch.settings import Settings, load_settings
 
 Moment = str | datetime | date

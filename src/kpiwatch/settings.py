@@ -54,10 +54,16 @@ class Verdict(StrEnum):
     FAILURE = "failure"
 
 
-class Section(BaseModel):
+class Strict(BaseModel):
     """A misspelt key is an error, never a silent default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Section(Strict):
+    """Its validator is built on first use, which `kpiwatch --help` does not wait for."""
+
+    model_config = ConfigDict(defer_build=True)
 
     def over(self, fallback: Mapping[str, Any]) -> Self:
         """What was set here, and the fallback's values for what was not."""

@@ -11,7 +11,7 @@ from tests.network import Network, hours
 
 @pytest.mark.parametrize(
     ("gib", "cores", "threads", "millions"),
-    [(8, 2, 2, 4), (8, 16, 16, 2.2), (1, 2, 2, 2.2), (1, 64, 4, 1)],
+    [(8, 2, 2, 4), (8, 16, 16, 1.6), (1, 2, 2, 0.7), (2, 64, 7, 0.6)],
 )
 def test_blocks_shrink_before_cores_are_left_idle(gib, cores, threads, millions):
     given = Resources(gib << 30, cores)
@@ -25,13 +25,21 @@ def test_threads_have_their_callers_resources():
 
 
 def test_a_small_budget_has_more_blocks_and_the_same_result():
-    network = Network(cells=1_000, days=20)
+    network = Network(cells=500, days=20)
     network.degrade(slice(0, 30), hours(14, 9, 5))
     small, usual = (kpiwatch.read(network.frame(), memory=size) for size in ("1GB", None))
-    assert len(list(small.block_rows())) > len(list(usual.block_rows())) or resources().cores > 8
+    assert len(list(small.block_rows())) > len(list(usual.block_rows()))
     ours, theirs = kpiwatch.detect(small, memory="1GB"), kpiwatch.detect(usual)
     assert plain(ours.incidents, 4) == plain(theirs.incidents, 4)
     assert_frame_equal(ours.scores, theirs.scores)
+
+
+def test_a_run_that_cannot_fit_is_told_a_size_that_can():
+    data, options = kpiwatch.read(Network().frame()), {"detectors": ["graph-attention"]}
+    with pytest.raises(kpiwatch.InputError, match="12 elements need more") as refusal:
+        kpiwatch.fit(data, memory="1GB", **options)
+    size = refusal.value.fix.split()[1].rstrip(",")
+    assert kpiwatch.fit(data, memory=size, training={"steps": 2}, **options).shared
 
 
 @pytest.mark.parametrize(("size", "cause"), [("4", "the least is '1GB'"), ("plenty", "memory: ")])

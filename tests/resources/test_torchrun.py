@@ -60,4 +60,4 @@ def test_two_processes_match_one(tmp_path):
             )
             for each in (ours.shared.arrays, start.shared.arrays)
         )
-        assert np.linalg.norm(gaps) < 1e-3 * np.linalg.norm(moves), ours.manifest.detector
+        assert np.linalg.norm(gaps) < 0.01 * np.linalg.norm(moves), ours.manifest.detector

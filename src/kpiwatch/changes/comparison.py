@@ -146,6 +146,7 @@ def _table(names: pl.Series, kpi: Kpi, effects: Effects) -> pl.DataFrame:
 
 def _with_verdicts(table: pl.DataFrame, family: str) -> pl.DataFrame:
     """By Benjamini and Hochberg, among the changed elements and among the others."""
+
     numbers = pl.selectors.float()
     table = table.with_columns(pl.when(numbers.is_finite()).then(numbers.round_sig_figs(6)))
     parts = [

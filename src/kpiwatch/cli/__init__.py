@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kpiwatch.cli.exits import exit_status
 from kpiwatch.cli.terminal import Terminal
-from kpiwatch.resources import is_leader
+from kpiwatch.launch import is_leader
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from kpiwatch.cli.terminal import Terminal
+from kpiwatch.launch import is_leader
 from kpiwatch.progress import Progress as Report
 from kpiwatch.progress import no_progress
-from kpiwatch.resources import is_leader
 
 
 @contextmanager

@@ -70,7 +70,8 @@ class Findings:
     def loose_ends(self) -> tuple[Stretches, Artefacts]:
         """The stretches include those that are not notable, but that later periods may make so."""
         if not self._is_joined_up:
-            self._stretches = [Stretches.join(self._stretches).joined_up()]
+            self._stretches = [Stretches.join(self._stretches)]  # which lets the pieces go
+            self._stretches = [self._stretches[0].joined_up()]
             self._is_joined_up = True
         return self._stretches[0], Artefacts.join(self._artefacts)
 

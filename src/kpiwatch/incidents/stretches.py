@@ -105,7 +105,8 @@ class Stretches(Rows):
 
     def joined_up(self) -> "Stretches":
         """Sorted, with each stretch that continues the one before merged into it."""
-        rows = self.take(np.lexsort((self.start, self.element)))
+        order = np.lexsort((self.start, self.element))
+        rows = self if (np.diff(order) > 0).all() else self.take(order)
         first = np.flatnonzero(rows._begins(0) | (np.diff(rows.symptoms, prepend=0) != 0))
         if len(first) == len(rows):
             return rows

@@ -16,6 +16,7 @@ from kpiwatch.settings import Role
 _LEAST_PLACES, _LEAST_DAYS = 20, 14
 _SAMPLED_PAIRS = 64
 _MOVE_TOGETHER = 0.2  # the correlation of neighbours' residuals
+_STORM_SIGMAS = 1.5  # of the median element. What hits them all says nothing of neighbours
 _LEAST_KINDRED = 50  # elements, to learn kinds of them
 
 
@@ -75,7 +76,9 @@ def _moves_together(plan: Plan) -> tuple[bool, str]:
     rows = placed[first[KDTree(places).query(places[some], 2)[1].T.ravel()]]
     distinct, position = np.unique(rows, return_inverse=True)
     judged, _ = plan.judge.learn(plan.panel_of(distinct).between(0, plan.learn_until))
-    own, other = mean(judged.sigmas[:, columns].clip(-3, 3), axis=1)[position].reshape(2, pairs, -1)
+    sigmas = mean(judged.sigmas[:, columns].clip(-3, 3), axis=1)
+    sigmas[:, np.abs(median(sigmas, axis=0)) > _STORM_SIGMAS] = np.nan
+    own, other = sigmas[position].reshape(2, pairs, -1)
     correlation = median(ratio(mean(own * other), np.sqrt(mean(own**2) * mean(other**2))))
     if correlation >= _MOVE_TOGETHER:
         return True, f"nearby elements move together (correlation {correlation:.2f})"

@@ -8,6 +8,7 @@ from kpiwatch.detectors import DEFAULT_DETECTOR, detectors_asked_for
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import LabelTables
 from kpiwatch.pipeline.choice import Choice, choose_detectors
+from kpiwatch.pipeline.memory import check_memory
 from kpiwatch.pipeline.model import Model
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.regions import UNSUMMED
@@ -40,6 +41,7 @@ def plan_each(
             plan = planner(_for(name, settings, choice.detectors), models.get(name))
             is_fine_tuned = plan.keeps_model and plan.shared is not None
             plans.append(replace(plan, is_optional=not (is_needed or is_fine_tuned)))
+    check_memory(plans)
     pupil = next((plan for plan in plans if plan.judge.detector.needs.decides), plans[0])
     first, *rest = (supervised(plan, labels) if plan is pupil else plan for plan in plans)
     return [replace(first, choice=tuple(notes)), *rest]

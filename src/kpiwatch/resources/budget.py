@@ -1,7 +1,7 @@
 """How a run's memory is shared out. It holds for the calling thread, and for work that it starts.
 
-A third is for the blocks being worked on, and an eighth for data kept at hand. The rest is for
-the libraries, and for what is fleet-wide.
+Of what the libraries leave, a quarter is for the blocks being worked on and an eighth for data
+kept at hand. The rest is for what is fleet-wide.
 """
 
 import os
@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from kpiwatch.resources.cluster import Cluster
 
 USUAL_MEMORY = 8 << 30
+_LIBRARIES = 600 << 20
 _BYTES_PER_POINT = 80  # of a block's working arrays
-BLOCK_POINTS, _LEAST_POINTS = 4_000_000, 1_000_000  # the first are 16 MB of values
+BLOCK_POINTS, _LEAST_POINTS = 4_000_000, 600_000  # the first are 16 MB of values
 
 
 def _cores() -> int:
@@ -38,17 +39,29 @@ class Resources:
     @property
     def block_points(self) -> int:
         """Blocks shrink before cores are left idle."""
-        fitting = self.memory // 3 // _BYTES_PER_POINT // self.cores
+        fitting = self._spare // 4 // _BYTES_PER_POINT // self.cores
         return min(max(fitting, _LEAST_POINTS), BLOCK_POINTS)
 
     @property
     def threads(self) -> int:
-        return max(1, min(self.memory // 3 // _BYTES_PER_POINT // self.block_points, self.cores))
+        return max(1, min(self._spare // 4 // _BYTES_PER_POINT // self.block_points, self.cores))
 
     @property
     def shelf_bytes(self) -> int:
         """Of each of the rows as read, and the blocks made of them."""
-        return self.memory // 16
+        return self._spare // 16
+
+    @property
+    def fleet_bytes(self) -> int:
+        return self._spare * 5 // 8
+
+    @staticmethod
+    def enough_for(fleet_bytes: float) -> float:
+        return _LIBRARIES + fleet_bytes * 8 / 5
+
+    @property
+    def _spare(self) -> int:
+        return self.memory - _LIBRARIES
 
 
 _CURRENT = ContextVar("resources", default=Resources())  # noqa: B039 (it is frozen)
@@ -65,8 +78,3 @@ def using(given: Resources) -> Iterator[None]:
         yield
     finally:
         _CURRENT.reset(token)
-
-
-def is_leader() -> bool:
-    """Under torchrun every process does the same, and only the first writes or prints it."""
-    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"

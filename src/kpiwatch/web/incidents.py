@@ -16,7 +16,7 @@ from kpiwatch.monitor.incidents.actions import Actions
 from kpiwatch.monitor.incidents.queries import Filter, State
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.report.spreadsheets import incidents_csv
-from kpiwatch.settings import Section
+from kpiwatch.settings import Strict
 from kpiwatch.web.replies import Author, Json, Watching
 
 router = APIRouter(tags=["incidents"])
@@ -54,11 +54,11 @@ class IncidentInFull(StoredIncident):
     clearing: str | None
 
 
-class Comment(Section):
+class Comment(Strict):
     text: str = Field(min_length=1, max_length=10_000)
 
 
-class Feedback(Section):
+class Feedback(Strict):
     verdict: Verdict
 
 

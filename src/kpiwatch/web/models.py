@@ -11,17 +11,17 @@ from kpiwatch.monitor.models.folders import notes_of, what_is_learned_with
 from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.facts import Wish
 from kpiwatch.monitor.store.schema import models
-from kpiwatch.settings import Section
+from kpiwatch.settings import Strict
 from kpiwatch.web.replies import Json, Limit, Watching, as_record
 
 router = APIRouter(tags=["models"])
 
 
-class Choice(Section):
+class Choice(Strict):
     id: int = Field(ge=1, lt=2**31)
 
 
-class Sensitivity(Section):
+class Sensitivity(Strict):
     false_incidents_per_day: float = Field(ge=1e-6, le=1e6)
 
 

@@ -12,7 +12,7 @@ from kpiwatch.monitor.incidents.queries import Moment, NotFoundError, stored
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store.schema import maintenance, mutes, outbox
 from kpiwatch.panel import DAY, instant
-from kpiwatch.settings import Section
+from kpiwatch.settings import Strict
 from kpiwatch.web.replies import Author, Json, Limit, Number, Watching, as_record
 
 router = APIRouter(tags=["maintenance and alerts"])
@@ -20,7 +20,7 @@ Name = Annotated[str, Field(min_length=1, max_length=1_000)]
 _LONGEST_MUTE_DAYS = 92
 
 
-class _Somewhere(Section):
+class _Somewhere(Strict):
     element: Name | None = None
     site: Name | None = None
     area: Name | None = None

@@ -14,7 +14,7 @@ from kpiwatch.incidents.records import Kind, Severity
 from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.schema import events, incidents, spans
 from kpiwatch.panel import DAY, instant
-from kpiwatch.settings import Section
+from kpiwatch.settings import Strict
 
 
 def _with_its_plus(text: object) -> object:
@@ -62,7 +62,7 @@ class NotFoundError(InputError):
     """There is nothing of that name or number."""
 
 
-class Filter(Section):
+class Filter(Strict):
     """All conditions must hold, and of a repeated one any. Times without an offset are local."""
 
     state: tuple[State, ...] = Field(default=(), description="Default: the first three.")

@@ -1,0 +1,36 @@
+"""Refuses at the start a run whose fleet-wide part would not fit the memory that it was given."""
+
+import math
+from collections.abc import Sequence
+
+from kpiwatch.detectors import Trainable
+from kpiwatch.errors import InputError
+from kpiwatch.panel import HOUR
+from kpiwatch.pipeline.plan import Plan
+from kpiwatch.resources import resources
+
+# As measured on simulated networks.
+_PER_ROW = 20  # of an element and a period: its score, and its share of what shows a symptom
+_PER_VALUE_OF_A_NETWORK, _PER_VALUE_OF_NEIGHBOURS = 8, 25
+_PER_HOURLY_SERIES = 1_000  # in a model
+_PYTORCH = 500 << 20
+
+
+def check_memory(plans: Sequence[Plan]) -> None:
+    has_network = any(isinstance(plan.judge.detector, Trainable) for plan in plans)
+    needed = sum(map(_fleet_wide_bytes, plans)) + _PYTORCH * has_network
+    if plans[0].settings.memory and needed > resources().fleet_bytes:
+        least = math.ceil(10 * resources().enough_for(needed) / 2**30) / 10
+        detectors = " and ".join(plan.detector for plan in plans)
+        cause = f"{plans[0].source.elements.height:,} elements need more, with {detectors}"
+        raise InputError("--memory", cause, f"Give {least:g}GiB, or fewer days at a time")
+
+
+def _fleet_wide_bytes(plan: Plan) -> float:
+    grid, detector, elements = plan.source.grid, plan.judge.detector, plan.source.elements.height
+    per_value = _PER_VALUE_OF_A_NETWORK * isinstance(detector, Trainable)
+    per_value += _PER_VALUE_OF_NEIGHBOURS * bool(detector.needs.neighbours)
+    per_series = per_value * grid.periods
+    if plan.keeps_model or plan.model:
+        per_series += _PER_HOURLY_SERIES * max(HOUR // grid.step_seconds, 1)
+    return elements * (_PER_ROW * grid.periods + per_series * len(plan.kpis))
