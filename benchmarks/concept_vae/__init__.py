@@ -1,1 +1,1 @@
-"""The studies of the concept VAE. docs/concept-vae-studies.md has their results."""
+"""The studies of the concept VAE. docs/benchmarks.md has their results."""

@@ -1,1 +1,1 @@
-"""The studies of the two-stage detector. docs/two-stage-studies.md has their results."""
+"""The studies of the two-stage detector. docs/benchmarks.md has their results."""

@@ -68,7 +68,7 @@ class DataOptions:
     config: Config = None
     memory: Annotated[
         str | None,
-        Parameter(metavar="SIZE", help="The most that it may use, such as 2GiB. Default: 8GiB."),
+        Parameter(metavar="SIZE", help="The memory to stay within, such as 2GiB."),
     ] = None
     read: Annotated[ReadSettings | None, Parameter(name="*", group=_READING)] = None
 

@@ -11,7 +11,8 @@ from kpiwatch.resources import resources
 
 # As measured on simulated networks.
 _PER_ROW = 20  # of an element and a period: its score, and its share of what shows a symptom
-_PER_VALUE_OF_A_NETWORK, _PER_VALUE_OF_NEIGHBOURS = 8, 25
+_PER_VALUE_TRAINED_ON, _MOST_TRAINED_ON = 8, 1 << 30
+_PER_VALUE_OF_NEIGHBOURS = 25
 _PER_HOURLY_SERIES = 1_000  # in a model
 _PYTORCH = 500 << 20
 
@@ -28,9 +29,12 @@ def check_memory(plans: Sequence[Plan]) -> None:
 
 def _fleet_wide_bytes(plan: Plan) -> float:
     grid, detector, elements = plan.source.grid, plan.judge.detector, plan.source.elements.height
-    per_value = _PER_VALUE_OF_A_NETWORK * isinstance(detector, Trainable)
-    per_value += _PER_VALUE_OF_NEIGHBOURS * bool(detector.needs.neighbours)
-    per_series = per_value * grid.periods
+    rows, series = elements * grid.periods, elements * len(plan.kpis)
+    needed = _PER_ROW * rows
+    if isinstance(detector, Trainable):
+        needed += min(_PER_VALUE_TRAINED_ON * series * grid.periods, _MOST_TRAINED_ON)
+    if detector.needs.neighbours:
+        needed += _PER_VALUE_OF_NEIGHBOURS * series * grid.periods
     if plan.keeps_model or plan.model:
-        per_series += _PER_HOURLY_SERIES * max(HOUR // grid.step_seconds, 1)
-    return elements * (_PER_ROW * grid.periods + per_series * len(plan.kpis))
+        needed += _PER_HOURLY_SERIES * series * max(HOUR // grid.step_seconds, 1)
+    return needed
