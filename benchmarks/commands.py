@@ -11,7 +11,8 @@ _MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, used.ru_maxrss, used.ru_utime + used.ru_stime)
 sys.exit(status)
 """
 
@@ -19,6 +20,7 @@ sys.exit(status)
 class Cost(NamedTuple):
     seconds: float
     peak_gib: float
+    cpu_seconds: float
 
 
 def python(*arguments: object) -> Cost:
@@ -26,8 +28,8 @@ def python(*arguments: object) -> Cost:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"{arguments} failed:{os.linesep}{done.stderr}")
-    seconds, peak = map(float, done.stdout.split())
-    return Cost(seconds, peak / _MAXRSS_PER_GIB)
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Cost(seconds, peak / _MAXRSS_PER_GIB, cpu_seconds)
 
 
 def command(*arguments: object) -> Cost:

@@ -15,7 +15,7 @@ from kpiwatch.errors import InputError
 
 STUDIES = (
     *("accuracy", "planted", "faults", "reading", "xml", "many_files", "speed", "scale", "changes"),
-    *("live", "crashes", "console", "growth", "sweep"),
+    *("live", "crashes", "console", "growth", "sweep", "cluster"),
     *(
         f"graph_attention.{name}"
         for name in ("speed", "comparison", "thresholds", "ablations", "growth")

@@ -23,13 +23,13 @@ def run(options: Options) -> Iterator[Figure | Table]:
         (data,), places = folder.glob("kpis.*"), folder / "elements.csv"
         given = ["--elements", places] if places.exists() else []
         cost = command("detect", data, *given, "--out", folder / "run", *asked)
-        rows.append((name, data.stat().st_size / 2**30, *cost))
+        rows.append((name, data.stat().st_size / 2**30, cost.seconds, cost.peak_gib))
         print(*rows[-1], file=sys.stderr)
     yield Table("`detect`", ("Simulated network", "File (GiB)", "Seconds", "Peak GiB"), rows)
 
 
 def _against_floors(options: Options) -> Iterator[Figure]:
-    folder = _simulated(options, 12_000, as_csv=True)
+    folder = simulated(options, 12_000, as_csv=True)
     data, given = folder / "kpis.csv", ("--elements", folder / "elements.csv")
     ours, floor = best_seconds(
         lambda: command("detect", data, *given, "--detector", "seasonal", "--out", folder / "run"),
@@ -42,21 +42,21 @@ def _against_floors(options: Options) -> Iterator[Figure]:
 
 
 def _networks(options: Options) -> Iterator[tuple[str, tuple]]:
-    folder, neural = _simulated(options, 12_000), ("--detector", "graph-attention")
+    folder, neural = simulated(options, 12_000), ("--detector", "graph-attention")
     yield "12,000 sectors x 13 KPIs, hourly", (folder,)
     yield "- with graph-attention", (folder, *neural)
     folder = _gateways(options)
     yield f"{_GATEWAYS} gateways x {_COUNTERS} counters, five minutes", (folder,)
     yield "- with graph-attention", (folder, *neural)
-    folder = _simulated(options, 7_890)
+    folder = simulated(options, 7_890)
     (folder / "200.toml").write_text('detectors = ["neighbours"]\n[neighbours]\ncount = 200\n')
     yield "7,890 cells x 200 neighbours", (folder, "--config", folder / "200.toml")
-    folder = _simulated(options, 94_000, days=150, network="daily", step_minutes=1_440)
+    folder = simulated(options, 94_000, days=150, network="daily", step_minutes=1_440)
     yield "94,000 sectors x 150 days, with concept-vae", (folder,)
-    folder = _simulated(options, 60_000, as_csv=True)
+    folder = simulated(options, 60_000, as_csv=True)
     name = f"60,000 cells as CSV, with --memory {_BUDGET_GIB}GiB"
     yield name, (folder, "--memory", f"{_BUDGET_GIB}GiB")
-    yield "100,000 cells", (_simulated(options, 100_000),)
+    yield "100,000 cells", (simulated(options, 100_000),)
 
 
 def _emptied(options: Options) -> Path:
@@ -65,7 +65,7 @@ def _emptied(options: Options) -> Path:
     return folder
 
 
-def _simulated(
+def simulated(
     options: Options, cells: int, as_csv: bool = False, days: int = _DAYS, **scenario: object
 ) -> Path:
     simulate(folder := _emptied(options), options.cells or cells, days, **scenario)

@@ -1,14 +1,11 @@
 """The paper's fleet: scoring beside a literal version, and a whole run's time and memory."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
-from time import perf_counter
 
 import numpy as np
 import torch
 
+from benchmarks.commands import command
 from benchmarks.concept_vae import data
 from benchmarks.study import Options, Table, best_seconds
 from kpiwatch.detectors import create_detector
@@ -23,7 +20,7 @@ _BATCHES = (64, 512)  # the literal version gets the better
 
 
 def run(options: Options) -> Iterator[Table]:
-    yield _whole_run(options)  # first, as a child's peak memory starts from its parent's
+    yield _whole_run(options)
     yield _scoring(min(options.cells or SECTORS, _TIMED_SECTORS))
 
 
@@ -62,21 +59,9 @@ def _whole_run(options: Options) -> Table:
     sectors, rows = options.cells or SECTORS, []
     simulate(options.scratch, sectors, DAYS, step_minutes=1_440, network="daily")
     for preset in ("default", "paper"):
-        command = [sys.executable, "-m", "kpiwatch", "detect", options.scratch / "kpis.parquet"]
-        command += [
-            "--detector",
-            "concept-vae",
-            "--preset",
-            preset,
-            "--out",
-            options.scratch / "run",
-        ]
-        started = perf_counter()
-        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            raise RuntimeError(f"detect failed under the preset {preset}")
-        rows.append((preset, perf_counter() - started, usage.ru_maxrss / 2**20))
+        asked = "--detector", "concept-vae", "--preset", preset, "--out", options.scratch / "run"
+        cost = command("detect", options.scratch / "kpis.parquet", *asked)
+        rows.append((preset, cost.seconds, cost.peak_gib))
     return Table(
         f"detect on {sectors:,} sectors x {DAYS} days", ("Preset", "Seconds", "Peak GiB"), rows
     )

@@ -17,6 +17,10 @@ class InputError(ValueError):
         return f"{self.source}: {self.cause}. {self.fix}."
 
 
+class MachineError(InputError):
+    """The machines are at fault and not the data, so no part of a run may be left out for it."""
+
+
 class InputWarning(UserWarning):
     """Part of the input was lost, such as a damaged file among good ones."""
 

@@ -126,6 +126,7 @@ def test_27_a_window_that_is_entered_afterwards_marks_the_incident(watch, days_l
     times = {"start": at(DAY + 9).isoformat(), "end": at(DAY + 12).isoformat()}
     window = live.do("POST", "/maintenance", site="S01", **times)
     assert live.only()["maintenance"]
+    assert live.get("/console/incidents")["rows"][0]["maintenance"]
     live.feed(frame, 24 * (15 + days_later), 24 * (16 + days_later))
     assert live.only()["maintenance"]
     window = live.do("PUT", f"/maintenance/{window['id']}", site="S02", **times)

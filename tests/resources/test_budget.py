@@ -34,6 +34,14 @@ def test_a_small_budget_has_more_blocks_and_the_same_result():
     assert_frame_equal(ours.scores, theirs.scores)
 
 
+def test_guesses_are_made_from_as_many_elements_whatever_the_blocks(monkeypatch):
+    monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 1_000)
+    network = Network(cells=8, days=5)
+    network.kpi["bytes"] = network.kpi["dl_volume_mb"].cumsum(axis=1).round()
+    network.kpi["bytes"][:2] = float("nan")
+    assert kpiwatch.read(network.frame()).recipe.cumulative == ("bytes",)
+
+
 def test_a_run_that_cannot_fit_is_told_a_size_that_can():
     data, options = kpiwatch.read(Network().frame()), {"detectors": ["graph-attention"]}
     with pytest.raises(kpiwatch.InputError, match="12 elements need more") as refusal:

@@ -4,6 +4,7 @@ import gc
 import gzip
 import sys
 import tempfile
+from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from pathlib import Path
 from subprocess import DEVNULL
@@ -17,8 +18,10 @@ from polars.testing import assert_frame_equal
 
 import kpiwatch
 from kpiwatch.cli import main
+from kpiwatch.errors import MachineError
 from kpiwatch.ingest import limits, rows
 from kpiwatch.ingest.pm_xml import reading
+from kpiwatch.pipeline.ensemble import noting_refusal
 from kpiwatch.report.plain import plain
 from kpiwatch.resources import Resources, cluster, map_shards, on_cluster, using
 from tests.ingest import vendors
@@ -173,6 +176,19 @@ def test_shards_of_a_file_are_read_as_the_whole_is(dask, read_here, monkeypatch,
     assert_frame_equal(shared.scan().collect(), alone.scan().collect())
 
 
+def test_a_doubtful_number_is_doubted_in_any_shard(dask, tmp_path):
+    frame = (
+        Network(cells=90, days=12).frame().select("time", "cell", pl.col("rrc_attempts").cast(int))
+    )
+    lines = frame.write_csv(separator=";").splitlines()
+    for line, value in ((3_000, "NIL"), (-5, "1.234")):
+        lines[line] = f"{lines[line].rpartition(';')[0]};{value}"
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    for address in (None, dask.address):
+        with pytest.raises(kpiwatch.InputError, match="decimals or for thousands"):
+            kpiwatch.read("a.csv", cluster=address)
+
+
 def test_a_bad_row_is_reported_by_its_line(dask, tmp_path):
     lines = Network(cells=20, days=12).frame().write_csv().splitlines(keepends=True)
     lines[5_000] = lines[5_000].replace(",", ",1,2,", 1)
@@ -204,6 +220,11 @@ def test_no_scheduler_and_no_shared_folder_are_explained(dask, monkeypatch):
     monkeypatch.setattr(tempfile, "mkdtemp", lambda prefix: "never-made")
     with pytest.raises(kpiwatch.InputError, match="Set TMPDIR"):
         kpiwatch.detect("kpis.csv", cluster=dask.address)
+
+
+def test_a_failing_cluster_drops_no_detector():
+    with pytest.raises(MachineError), noting_refusal("neighbours", []), cluster._explained():
+        raise CancelledError
 
 
 def test_a_worker_is_killed_in_mid_run(dask):

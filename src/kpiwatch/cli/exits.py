@@ -11,6 +11,7 @@ from cyclopts import CycloptsError
 
 from kpiwatch.cli.terminal import Terminal, complain
 from kpiwatch.errors import InputError, InputWarning, os_error
+from kpiwatch.launch import is_leader
 
 BAD_INPUT = 2
 _MOST_WARNINGS = 10
@@ -65,7 +66,7 @@ def _losses_told_last() -> Iterator[None]:
     terminal, said = Terminal(sys.stderr), list(dict.fromkeys(str(w.message) for w in caught))
     if (more := len(said) - _MOST_WARNINGS) > 0:
         said[_MOST_WARNINGS:] = [f"{more:,} more; `kpiwatch inspect` lists them all."]
-    for message in said:
+    for message in said * is_leader():
         terminal.say(("kpiwatch: warning: ", "bold yellow"), message)
 
 

@@ -1,5 +1,6 @@
 """Merging the sorted runs into blocks of the panel, a few elements at a time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -15,7 +16,7 @@ from kpiwatch.ingest.kernels import Codes, Values, add_rows, place_rows, survey
 from kpiwatch.ingest.rows import Rows, Run
 from kpiwatch.ingest.shelf import Shelf, Stored
 from kpiwatch.ingest.timeline import Timeline
-from kpiwatch.panel import Status, TimeGrid, block_size
+from kpiwatch.panel import Status, TimeGrid, block_size, sample_size
 from kpiwatch.panel.arrays import Floats, Mask
 from kpiwatch.resources import map_shards
 
@@ -139,8 +140,10 @@ class Assembly:
         self._first = self._counters(0)
 
     def first_counters(self) -> Values:
-        """Those of the first block, as they were read."""
-        return self._first[0]
+        """Those of the first elements, as they were read."""
+        size = min(sample_size(math.prod(self._shape)), len(self._place))
+        more = [self._counters(block)[0] for block in range(1, -(-size // self._size))]
+        return np.concatenate([self._first[0], *more])[:size] if more else self._first[0]
 
     def run(
         self, recipe: Recipe, with_terms: bool, shelf: Shelf, keeps_precision: bool = False

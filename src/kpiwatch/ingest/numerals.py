@@ -85,6 +85,7 @@ class Numerals:
     separator: str | None = None
     percent: set[str] = field(default_factory=set)
     unreadable: Counter[str] = field(default_factory=Counter)
+    has_read_text: bool = False
     _examples: dict[str, str] = field(default_factory=dict)
 
     def learn(self, frame: pl.DataFrame) -> None:
@@ -127,7 +128,7 @@ class Numerals:
         )
 
     def _read_text(self, column: pl.Series) -> pl.Series:
-        plain = column
+        plain, self.has_read_text = column, True
         if column.str.contains("%", literal=True).any():
             self.percent.add(column.name)
             plain = column.str.strip_suffix("%")

@@ -33,7 +33,7 @@ from kpiwatch.ingest.shelf import Shelf
 from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.strays import Feed
 from kpiwatch.ingest.timeline import lay_out
-from kpiwatch.panel import Kpi, Status, TimeGrid, block_size
+from kpiwatch.panel import Kpi, Status, TimeGrid, block_size, sample_size
 from kpiwatch.panel.arrays import Indices, Mask
 from kpiwatch.progress import no_progress
 from kpiwatch.resources import map_blocks
@@ -131,7 +131,8 @@ def derive(
         return values.take(used, axis=2), is_suspect
 
     if options.cumulative is None:
-        sample, _ = counters(readings.block_rows()[0])
+        size = sample_size(grid.periods * len(readings.counters))
+        sample, _ = counters(np.arange(readings.elements.height)[:size])
         recipe = replace(recipe, cumulative=tuple(find_cumulative(recipe.counters, sample)))
     shelf, with_terms = Shelf(), bool(options.resample or options.roll_up_to)
 

@@ -171,6 +171,10 @@ class RowReader:
         shards = [outcome() for outcome in self._shards]
         if len(sound := [each for each in shards if each]) < len(shards):
             return []
+        # Once such a file has shown text, `1.234` further on is doubted.
+        is_undecided = self._table.separator == ";" and not self._numerals.decimal
+        if is_undecided and any(each._numerals.has_read_text for each in sound):
+            return []
         marks = {each._numerals.decimal or "point" for each in (self, *sound)}
         return sound if len(marks) == 1 else []
 

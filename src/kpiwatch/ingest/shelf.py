@@ -10,16 +10,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import MachineError
 from kpiwatch.ingest import limits
 from kpiwatch.resources import Resources, resources, using
 from kpiwatch.resources.shared_folder import SharedFolder
 
 _LEAST_SHARED_BYTES = 16 << 10
-
-
-class NoRoomError(InputError):
-    """The machine is at fault, and not the input."""
 
 
 class Shelf:
@@ -42,7 +38,7 @@ class Shelf:
         try:
             return _share(array, self._shared) if self._shared else self._keep(array)
         except OSError as error:
-            raise NoRoomError(
+            raise MachineError(
                 self._shared.path.parent if self._shared else tempfile.gettempdir(),
                 f"the data does not fit in the temporary folder ({error.strerror})",
                 "Set TMPDIR to a folder with room for 10 to 20 bytes per value",
@@ -106,10 +102,11 @@ class _Spilled:
         return array
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """No other process can open a file that has no name, so the values themselves go."""
-        if isinstance(self.file, Shelf):
-            return np.asarray, (self[:],)
-        return _Spilled, (self.file, self.position, self.shape, self.dtype)
+        """No other process can open a file that has no name, so the values are copied."""
+        if isinstance(self.file, _SharedFile):
+            return _Spilled, (self.file, self.position, self.shape, self.dtype)
+        shared = resources().shared
+        return (_share(self[:], shared) if shared else self[:]).__reduce__()
 
 
 Stored = NDArray[Any] | _Spilled

@@ -45,6 +45,7 @@ class Workspace:
         config = root / CONFIG
         given = {key: os.environ.get(name) or None for key, name in _FROM_ENVIRONMENT.items()}
         settings = load_settings(config if config.exists() else None, monitor=given | monitor)
+        settings = settings.model_copy(update={"memory": None, "cluster": None})  # of batch runs
         detectors_asked_for(settings)  # refuses a wrong choice now, and not at the first training
         return cls(root.absolute(), settings)
 

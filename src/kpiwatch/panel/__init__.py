@@ -2,7 +2,7 @@
 
 from kpiwatch.panel.grid import DAY, HOUR, TimeGrid, instant
 from kpiwatch.panel.kpi import Kpi
-from kpiwatch.panel.panel import Panel, PanelSource, Status, block_size
+from kpiwatch.panel.panel import Panel, PanelSource, Status, block_size, sample_size
 
 __all__ = [
     "DAY",
@@ -14,4 +14,5 @@ __all__ = [
     "TimeGrid",
     "block_size",
     "instant",
+    "sample_size",
 ]

@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.grid import TimeGrid
 from kpiwatch.panel.kpi import Kpi
-from kpiwatch.resources import resources
+from kpiwatch.resources import BLOCK_POINTS, resources
 
 
 def block_size(points: int) -> int:
     """How many elements of so many points go in a block. Some detectors take 16 at a time."""
-    size = max(1, resources().block_points // max(1, points))
+    return _fitting(points, resources().block_points)
+
+
+def sample_size(points: int) -> int:
+    """From how many of them a guess is made, which must be the same on any machine."""
+    return _fitting(points, BLOCK_POINTS)
+
+
+def _fitting(points: int, room: int) -> int:
+    size = max(1, room // max(1, points))
     return size - size % 16 or size
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from kpiwatch.detectors import DEFAULT_DETECTOR
 from kpiwatch.incidents.symptoms import columns_with, demand_columns
 from kpiwatch.incidents.topology import Topology
-from kpiwatch.panel import DAY, block_size
+from kpiwatch.panel import DAY, sample_size
 from kpiwatch.panel.statistics import mean, median, ratio
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.settings import Role
@@ -71,7 +71,7 @@ def _moves_together(plan: Plan) -> tuple[bool, str]:
         return False, f"it needs the coordinates of {_LEAST_PLACES} places"
     if not columns or grid.step_seconds >= DAY or grid.periods < grid.periods_in(_LEAST_DAYS * DAY):
         return False, f"it needs {_LEAST_DAYS} days of traffic or load, in periods under a day"
-    pairs = min(_SAMPLED_PAIRS, len(places), block_size(grid.periods * len(plan.kpis)))
+    pairs = min(_SAMPLED_PAIRS, len(places), sample_size(grid.periods * len(plan.kpis)))
     some = np.linspace(0, len(places) - 1, pairs).astype(np.intp)
     rows = placed[first[KDTree(places).query(places[some], 2)[1].T.ravel()]]
     distinct, position = np.unique(rows, return_inverse=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from kpiwatch.detectors import DEFAULT_DETECTOR, detectors_asked_for
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, MachineError
 from kpiwatch.ingest import LabelTables
 from kpiwatch.pipeline.choice import Choice, choose_detectors
 from kpiwatch.pipeline.memory import check_memory
@@ -53,7 +53,7 @@ def noting_refusal(detector: str, notes: list[str] | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if notes is None:
+        if notes is None or isinstance(error, MachineError):
             raise
         notes.append(f"Went on without {detector} after all. {error.source}: {error.cause}.")
 

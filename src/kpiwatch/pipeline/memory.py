@@ -24,7 +24,8 @@ def check_memory(plans: Sequence[Plan]) -> None:
         least = math.ceil(10 * resources().enough_for(needed) / 2**30) / 10
         detectors = " and ".join(plan.detector for plan in plans)
         cause = f"{plans[0].source.elements.height:,} elements need more, with {detectors}"
-        raise InputError("--memory", cause, f"Give {least:g}GiB, or fewer days at a time")
+        other = "--detector seasonal" if has_network else "fewer days at a time"
+        raise InputError("--memory", cause, f"Give {least:g}GiB, or {other}")
 
 
 def _fleet_wide_bytes(plan: Plan) -> float:

@@ -19,6 +19,7 @@ from kpiwatch.folders import replace_folder
 from kpiwatch.incidents.repeats import Occurrence
 from kpiwatch.incidents.sensitivity import FleetNoise
 from kpiwatch.ingest.spacing import period_text
+from kpiwatch.launch import is_leader
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.pipeline.judge import Knowledge
@@ -137,8 +138,9 @@ class Model:
         return given.model_copy(update=unset)
 
     def save(self, folder: str | Path) -> None:
-        with replace_folder(Path(folder), model_files(Path(folder))) as staging:
-            self.write(staging)
+        if is_leader():
+            with replace_folder(Path(folder), model_files(Path(folder))) as staging:
+                self.write(staging)
 
     def write(self, folder: Path, prefix: str = "") -> None:
         """Write into a folder that exists."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from kpiwatch.detectors import (
@@ -19,7 +20,7 @@ from kpiwatch.incidents.sentences import duration
 from kpiwatch.ingest import read_spans
 from kpiwatch.ingest.account import counted
 from kpiwatch.ingest.spacing import period_text
-from kpiwatch.panel import Kpi, PanelSource, TimeGrid
+from kpiwatch.panel import Kpi, PanelSource, TimeGrid, sample_size
 from kpiwatch.pipeline.judge import Judge
 from kpiwatch.pipeline.model import Model
 from kpiwatch.pipeline.plan import Plan
@@ -121,7 +122,10 @@ def _plan(
     shared, regions = model.shared if model else None, None
     created = create_detector(detector, settings, shared, to_fine_tune)
     if isinstance(created, Selective) and model is None:
-        kpis = created.choose_kpis(source.take(next(source.block_rows())).with_kpis(kpis))
+        some = np.arange(source.elements.height)[
+            : sample_size(source.grid.periods * len(source.kpis))
+        ]
+        kpis = created.choose_kpis(source.take(some).with_kpis(kpis))
     if created.needs.level == "region":
         chosen = stated_settings(settings)
         region = choose_region(source.elements, kpis, chosen.region)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import MachineError
 from kpiwatch.resources.budget import Resources, using
 from kpiwatch.resources.parcels import Parcel
 from kpiwatch.resources.shared_folder import SharedFolder
@@ -63,24 +63,25 @@ class Cluster:
         if not all(seen.values()):
             cause = f"a worker cannot see the temporary folder {self._folder.path.parent}"
             fix = "Set TMPDIR to a folder that all machines share, and run all as the same user"
-            raise InputError("--cluster", cause, fix)
+            raise MachineError("--cluster", cause, fix)
         if any(theirs != version("kpiwatch") for theirs in versions.values()):
             cause = f"a worker lacks kpiwatch {version('kpiwatch')}"
-            raise InputError("--cluster", cause, "Install the same version on every machine")
+            raise MachineError("--cluster", cause, "Install the same version on every machine")
 
     def _outcome(self, future: Future[Outcome]) -> Outcome:
         with _explained():
-            while True:
+            while not future.done():
                 with suppress(TimeoutError):
                     return future.result(_CONNECT_SECONDS)
                 self._wait_for_a_worker()
+            return future.result()
 
     def _wait_for_a_worker(self) -> None:
         try:
             self._client.wait_for_workers(1, _WORKERLESS_SECONDS)
         except TimeoutError:
             cause = f"it has had no worker for {_WORKERLESS_SECONDS} seconds"
-            raise InputError("--cluster", cause, "Start some with `dask worker`") from None
+            raise MachineError("--cluster", cause, "Start some with `dask worker`") from None
 
 
 @contextmanager
@@ -89,7 +90,7 @@ def connected(address: str, own: Resources) -> Iterator[Resources]:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         fix = "Give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786"
-        raise InputError("--cluster", f"no Dask scheduler answers at {address!r}", fix) from None
+        raise MachineError("--cluster", f"no Dask scheduler answers at {address!r}", fix) from None
     try:
         folder = SharedFolder.new()
         cluster = Cluster(client, Resources(cores=1, shared=folder), folder)
@@ -107,9 +108,11 @@ def _explained() -> Iterator[None]:
         yield
     except KilledWorker:
         cause = "every worker that took one of the shards died"
-        raise InputError("--cluster", cause, "Give the workers 1 GiB for each thread") from None
+        raise MachineError("--cluster", cause, "Give the workers 1 GiB for each thread") from None
     except CancelledError:
-        raise InputError("--cluster", "the scheduler was lost", "Start it, and run again") from None
+        raise MachineError(
+            "--cluster", "the scheduler was lost", "Start it, and run again"
+        ) from None
 
 
 @lru_cache(maxsize=2)

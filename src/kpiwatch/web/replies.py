@@ -9,8 +9,7 @@ from fastapi.responses import JSONResponse
 from sqlalchemy import Row
 from sqlalchemy.exc import DBAPIError
 
-from kpiwatch.errors import InputError
-from kpiwatch.ingest.shelf import NoRoomError
+from kpiwatch.errors import InputError, MachineError
 from kpiwatch.monitor.duties import explained
 from kpiwatch.monitor.incidents.queries import NotFoundError, local
 from kpiwatch.monitor.monitor import Monitor
@@ -53,7 +52,7 @@ async def refuse(_: Request, error: Exception) -> Json:
         return Json({"detail": f"{where}: {first['msg'].removeprefix('Value error, ')}."}, 422)
     if isinstance(error, NotReadyError):
         return Json({"detail": str(error)}, 503, {"Retry-After": "2"})
-    if isinstance(error, InputError) and not isinstance(error, NoRoomError):
+    if isinstance(error, InputError) and not isinstance(error, MachineError):
         return Json({"detail": str(error)}, 404 if isinstance(error, NotFoundError) else 422)
     if (said := explained(error)) is None:
         raise error

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import MachineError
 from kpiwatch.panel.arrays import Indices
 
 Said = TypeVar("Said")
@@ -29,7 +29,7 @@ def own_gpu() -> torch.device:
     number = int(os.environ["LOCAL_RANK"]) if size() > 1 else torch.cuda.current_device()
     if number >= torch.cuda.device_count():
         cause = f"there are more processes than this machine's {torch.cuda.device_count()} GPUs"
-        raise InputError("torchrun", cause, "Give --nproc-per-node gpu, or kpiwatch --device cpu")
+        raise MachineError("torchrun", cause, "Give --nproc-per-node gpu, or kpiwatch --device cpu")
     return torch.device("cuda", number)
 
 
@@ -71,7 +71,7 @@ def check_alike(step: int, loss: float) -> None:
     """Gradients of different data would be averaged without complaint."""
     if any(at != step or abs(own - loss) > 1e-3 * abs(loss) for at, own in _of_each((step, loss))):
         cause = "its processes have different data, settings or checkpoints"
-        raise InputError("torchrun", cause, "Give each the same, on a file system that all share")
+        raise MachineError("torchrun", cause, "Give each the same, on a file system that all share")
 
 
 def _of_each(own: Said) -> list[Said]:

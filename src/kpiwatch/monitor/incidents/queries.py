@@ -112,10 +112,11 @@ def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[s
 
 def in_brief(connection: Connection, wanted: Filter, zone: str) -> dict[str, Any]:
     """`counts` says how many would pass for each value of `change`."""
-    rows = _rows(connection, wanted, zone, _column.brief, _column.is_open)
+    changing = _column.id, _column.is_open.label("open"), _column.maintenance
+    rows = [row._asdict() for row in _rows(connection, wanted, zone, _column.brief, *changing)]
     counts = _counts_by_change(connection, wanted, zone)
     return {
-        "rows": [r.brief | {"open": r.is_open, "state": r.state, "elements": []} for r in rows],
+        "rows": [row.pop("brief") | row | {"elements": []} for row in rows],
         "count": counts[wanted.change or "all"],
         "counts": counts,
     }

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, insert, select, update
 from kpiwatch.monitor.incidents.entries import Span
 from kpiwatch.monitor.store.schema import events, incidents, spans
 
-_IN_BRIEF = "id", "kind", "severity", "start", "end", "scope", "maintenance"
+_IN_BRIEF = "kind", "severity", "start", "end", "scope"
 _NAMED_IN_WORDS = 2_000  # elements; a search finds the others by their whole name
 
 

@@ -10,11 +10,10 @@ from typing import Any
 
 from sqlalchemy import insert
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, MachineError
 from kpiwatch.ingest.account import first_and_more
 from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.readings import Delivery, lists_elements, read_counters
-from kpiwatch.ingest.shelf import NoRoomError
 from kpiwatch.ingest.timeline import LoneTimeError
 from kpiwatch.monitor.durable import move_durably
 from kpiwatch.monitor.series.measurements import Measurements
@@ -87,7 +86,7 @@ class Intake:
             self._sort_out(paths, delivery)
         except LoneTimeError:
             self.waiting.update(paths)
-        except NoRoomError:
+        except MachineError:
             raise
         except InputError as error:
             if len(paths) > 1:
