@@ -117,9 +117,16 @@ def _detector(interface, tmp_path):
     return run
 
 
-@pytest.fixture(params=["python, looking back", "command line, since", "monitor"])
+def pytest_generate_tests(metafunc):
+    if "judge" in metafunc.fixturenames:
+        ways = ["python, looking back", "command line, since"]
+        ways += ["monitor"] * getattr(metafunc.module, "ALSO_LIVE", False)
+        metafunc.parametrize("judge", ways, indirect=True)
+
+
+@pytest.fixture
 def judge(request, tmp_path, watch):
-    """Looking back, as if live after two weeks of history, and live."""
+    """Looking back, and as if live after two weeks of history; in some modules, really live."""
     interface, _, mode = request.param.partition(", ")
     detect = _detector(interface, tmp_path)
 

@@ -5,6 +5,8 @@ import pytest
 
 from tests.network import Network, cell, hours
 
+ALSO_LIVE = True
+
 
 def span(incident, network):
     """An incident's periods."""

@@ -5,6 +5,8 @@ import pytest
 
 from tests.network import Network, cell, hours
 
+ALSO_LIVE = True
+
 
 def test_an_area_that_degrades_is_one_incident_that_names_it(judge):
     network = Network(180, sites_per_area=30)
