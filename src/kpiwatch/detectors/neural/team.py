@@ -26,8 +26,9 @@ def rank() -> int:
 
 
 def own_gpu() -> torch.device:
-    number = int(os.environ["LOCAL_RANK"]) if size() > 1 else torch.cuda.current_device()
-    if number >= torch.cuda.device_count():
+    if size() == 1:
+        return torch.device("cuda")
+    if (number := int(os.environ["LOCAL_RANK"])) >= torch.cuda.device_count():
         cause = f"there are more processes than this machine's {torch.cuda.device_count()} GPUs"
         raise MachineError("torchrun", cause, "Give --nproc-per-node gpu, or kpiwatch --device cpu")
     return torch.device("cuda", number)
