@@ -28,6 +28,14 @@ class Topology:
         return self.elements["element"].to_list()
 
     @cached_property
+    def rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
+
+    @cached_property
+    def sector(self) -> Indices:
+        return self.codes("sector")
+
+    @cached_property
     def site(self) -> Indices:
         return self.codes("site")
 

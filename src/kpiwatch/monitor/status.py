@@ -78,31 +78,35 @@ def problems(monitor: Monitor) -> dict[str, str]:
     return {name: problem for name, problem in found.items() if problem}
 
 
-def chronic(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]:
+def chronic(
+    monitor: Monitor, connection: Connection, only: str | None = None
+) -> list[dict[str, Any]]:
     """One entry for each element. All but the repeat offenders are of the model's history."""
     kept, offenders = monitor.scoring.kept, facts.fact(connection, "offenders") or []
     offenders.sort(key=lambda each: -each["downtime_minutes"])
     worst: dict[str, dict[str, Any]] = {}
-    every = offenders + plain(kept.notes.chronic if kept else ())
+    every = [each for each in offenders if only in (None, each["element"])]
+    every += plain([e for e in (kept.notes.chronic if kept else ()) if only in (None, e.element)])
     for problem in sorted(every, key=lambda each: list(Problem).index(each["problem"])):
         worst.setdefault(problem["element"], problem)
     return list(worst.values())
 
 
-def not_judged(monitor: Monitor) -> list[NotJudged]:
+def not_judged(monitor: Monitor, only: str | None = None) -> list[NotJudged]:
     kept, watch, ledger = monitor.scoring.kept, monitor.scoring.shown, monitor.measurements.ledger
     if kept is None or watch is None or ledger is None:
         return []
     names, learned_until = watch.findings[0].topology.names, watch.learned_until
-    return [
+    every = [
         *(
             NotJudged(None, name, _NEW)
             for name, seen in ledger.counters.items()
             if seen >= learned_until and name not in {k.name for k in watch.kpis}
         ),
-        *(NotJudged(name, None, _NEW) for name in watch.model.strangers(names)),
+        *(NotJudged(name, None, _NEW) for name in watch.model.strangers([only] if only else names)),
         *kept.notes.not_judged,
     ]
+    return [each for each in every if each.element == only] if only else every
 
 
 def _receivers(monitor: Monitor, connection: Connection) -> list[dict[str, Any]]:

@@ -99,26 +99,20 @@ def get_series(
 @router.get("/element")
 def get_element(monitor: Watching, name: str) -> Json:
     judged = _watch(monitor).findings[0].topology
-    topology = judged if name in judged.names else Topology(monitor.measurements.elements())
-    if name not in topology.names:
+    topology = judged if name in judged.rows else Topology(monitor.measurements.elements())
+    if name not in topology.rows:
         raise NotFoundError(examples([name]), "there is no such element", "Check the name")
     row, wanted = (
-        topology.names.index(name),
+        topology.rows[name],
         Filter(element=name, sort="newest", limit=_OF_AN_ELEMENT),
     )
     with monitor.database.reading() as connection:
         past = queries.in_brief(connection, wanted, _zone(monitor))
         is_own = incidents.c.id.in_([e["id"] for e in past["rows"]]) & (spans.c.element == name)
         covered = [span[1:] for own in spans_of(connection, is_own).values() for span in own]
-        chronic = [
-            e["summary"] for e in status.chronic(monitor, connection) if e["element"] == name
-        ]
-    unjudged = (each for each in status.not_judged(monitor) if each.element == name)
-    described = (
-        topology.elements.drop("element").row(row, named=True)
-        if topology.elements.width > 1
-        else {}
-    )
+        chronic = [each["summary"] for each in status.chronic(monitor, connection, name)]
+    unjudged = status.not_judged(monitor, name)
+    described = topology.elements.row(row, named=True) | {"element": None}
     return Json(
         {
             "name": name,

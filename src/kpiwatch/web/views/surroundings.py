@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel.arrays import Floats, Indices
@@ -19,7 +18,8 @@ _MOST_SIBLINGS, _MOST_NEIGHBOURS = 8, 3
 def footprint(topology: Topology, names: Sequence[str]) -> dict[str, Any] | None:
     """None if none of them has a position."""
     elements, points = topology.elements, topology.points
-    is_named = elements["element"].is_in(list(names)).to_numpy()
+    is_named = np.zeros(len(points), np.bool_)
+    is_named[[topology.rows[name] for name in names if name in topology.rows]] = True
     marked = np.flatnonzero(is_named & ~np.isnan(points[:, 0]))
     if not len(marked):
         return None
@@ -28,15 +28,19 @@ def footprint(topology: Topology, names: Sequence[str]) -> dict[str, Any] | None
     places = np.unique(away[~np.isnan(away)])[:_NEAREST_PLACES]
     near = np.flatnonzero((away <= max(_AROUND * away[marked].max(), places[-1])) & ~is_named)
     rows = np.concatenate([marked, near[np.argsort(away[near], kind="stable")[:_MOST_OTHERS]]])
-    cells = elements[rows].select(n for n in _MAPPED if n in elements)
-    cells = cells.with_columns(is_affected=pl.Series(is_named[rows])).sort("element")
-    return {"cells": cells.to_dicts(), "unplaced": len(names) - len(marked)}
+    # Row by row, as a query would queue behind those of the scoring.
+    each = ((row, elements.row(row, named=True)) for row in sorted(rows.tolist()))
+    cells = [
+        {key: own[key] for key in _MAPPED if key in own} | {"is_affected": bool(is_named[row])}
+        for row, own in each
+    ]
+    return {"cells": cells, "unplaced": len(names) - len(marked)}
 
 
 def company(topology: Topology, row: int) -> list[dict[str, Any]]:
     """The other cells of its site, and one of each nearest site, of its own band if possible."""
     away, site = _kilometres(topology.points, topology.points[row]), topology.site
-    others, sector = np.arange(len(site)) != row, topology.codes("sector")
+    others, sector = np.arange(len(site)) != row, topology.sector
     is_sibling = others & (site == site[row]) & (site != UNKNOWN)
     siblings = np.flatnonzero(is_sibling)
     siblings = siblings[np.argsort(sector[siblings] != sector[row], kind="stable")]
