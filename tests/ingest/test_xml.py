@@ -10,6 +10,7 @@ import pytest
 
 from kpiwatch.ingest import limits
 from kpiwatch.ingest.pm_xml import dialects, reading
+from kpiwatch.resources import Resources
 from tests.ingest import vendors
 from tests.ingest.exports import load, notes, refusal, save, suspects_in, values_in, zipped
 from tests.ingest.vendors import Counters, measurement_file, write
@@ -197,7 +198,7 @@ def test_the_way_of_reading_changes_nothing(tmp_path, monkeypatch, writer, way):
     if way == "in processes":
         monkeypatch.setattr(reading, "_TASK_BYTES", 2_000)
         monkeypatch.setattr(reading, "_PARALLEL_BYTES", 0)
-        monkeypatch.setattr(reading, "_cores", lambda: 2)
+        monkeypatch.setattr(Resources, "threads", 2)
     expected = DATA.expected(writer is vendors.omes and vendors.nokia_name)
     assert values_in(load(write(tmp_path, files))) == expected
 

@@ -19,8 +19,9 @@ from polars.testing import assert_frame_equal
 import kpiwatch
 from kpiwatch.cli import main
 from kpiwatch.errors import MachineError
-from kpiwatch.ingest import limits, rows
+from kpiwatch.ingest import limits
 from kpiwatch.ingest.pm_xml import reading
+from kpiwatch.ingest.row_reader import RowReader
 from kpiwatch.pipeline.ensemble import noting_refusal
 from kpiwatch.report.plain import plain
 from kpiwatch.resources import Resources, cluster, map_shards, on_cluster, using
@@ -64,9 +65,9 @@ def in_small_pieces(monkeypatch, tmp_path, tmp_path_factory):
 @pytest.fixture
 def read_here(monkeypatch):
     """The tables whose rows this process has read itself."""
-    names, add = set(), rows.RowReader._add
+    names, add = set(), RowReader._add
     monkeypatch.setattr(
-        rows.RowReader, "_add", lambda own, batch: (names.add(own._table.name), add(own, batch))
+        RowReader, "_add", lambda own, batch: (names.add(own.table.name), add(own, batch))
     )
     return names
 

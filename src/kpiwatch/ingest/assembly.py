@@ -137,20 +137,21 @@ class Assembly:
             for descriptions, row in elements.row_of.items()
         }
         self._bounds = [[self._find_blocks(table, run) for run in table.runs] for table in tables]
-        self._first = self._counters(0)
+        self._sampled = min(sample_size(math.prod(self._shape)), len(self._place))
+        self._first = [self._counters(block) for block in range(-(-self._sampled // self._size))]
 
     def first_counters(self) -> Values:
         """Those of the first elements, as they were read."""
-        size = min(sample_size(math.prod(self._shape)), len(self._place))
-        more = [self._counters(block)[0] for block in range(1, -(-size // self._size))]
-        return np.concatenate([self._first[0], *more])[:size] if more else self._first[0]
+        return np.concatenate([values for values, _, _ in self._first])[: self._sampled]
 
     def run(
         self, recipe: Recipe, with_terms: bool, shelf: Shelf, keeps_precision: bool = False
     ) -> Blocks[Block]:
         def make(block: int) -> Block:
-            counters, grid = self._counters(block) if block else self._first, self._timeline.grid
-            return make_block(counters, recipe, grid, with_terms, shelf, keeps_precision)
+            counters = self._first[block] if block < len(self._first) else self._counters(block)
+            return make_block(
+                counters, recipe, self._timeline.grid, with_terms, shelf, keeps_precision
+            )
 
         return Blocks(list(map_shards(make, range(self._count))), self._place, self._size)
 

@@ -45,9 +45,10 @@ class Bundle:
 
     def is_one_series(self, rows: Rows, settings: ReadSettings) -> bool:
         """Not if a file corrects another, or may have another period: then each is a table."""
-        description, stamp, kpi = np.concatenate([run.keys[:] for run in rows.runs]).T
+        each = zip(*(run.keys_of(slice(None)) for run in rows.runs), strict=True)
+        description, stamp, kpi, _ = map(np.concatenate, each)
         times = rows.stamps.select("day_first", "month_first").fill_null(0).to_numpy()
-        keys = pl.DataFrame([description, times.sum(axis=1)[stamp], np.maximum(kpi, ~kpi)])
+        keys = pl.DataFrame([description, times.sum(axis=1)[stamp], kpi])
         if keys.n_unique() < keys.height:
             return False
         if keys.height < _FILLED * math.prod(column.n_unique() for column in keys):

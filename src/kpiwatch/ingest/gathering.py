@@ -16,7 +16,9 @@ from kpiwatch.ingest.counters.choice import Wanted
 from kpiwatch.ingest.descriptions import Descriptions, columns_for
 from kpiwatch.ingest.pm_xml.passage import Census
 from kpiwatch.ingest.pm_xml.reading import read_xml
-from kpiwatch.ingest.rows import RowReader, Rows
+from kpiwatch.ingest.row_reader import RowReader
+from kpiwatch.ingest.row_shards import Begun
+from kpiwatch.ingest.rows import Rows
 from kpiwatch.ingest.shelf import Shelf
 from kpiwatch.ingest.sources import Data, Sources, name_of
 from kpiwatch.ingest.table import NoKpisError, Table
@@ -52,7 +54,7 @@ class _Gatherer:
         self._names: set[str] = set()  # of all columns, and of long tables' KPIs
         self._xml: list[File] = []
         self._companions: list[InputError] = []  # why the tables beside the data are no data
-        self._begun: deque[tuple[Table, RowReader, int]] = deque()  # with their shards' number
+        self._begun: deque[Begun] = deque()
         self._bundles = Bundles(self._take_bundle)
         self._sources = Sources(settings.read, notes, self._xml)
         if not settings.read.element_from_file and settings.read.duplicates != "separate":
@@ -83,16 +85,16 @@ class _Gatherer:
     def _take(self, table: Table) -> None:
         """On a cluster, the next tables are begun while the workers read this one."""
         with self._passing_over(table):
-            reader = self._reader_of(table)
-            self._begun.append((table, reader, reader.send_out()))
+            self._begun.append(Begun(self._reader_of(table)))
         cluster = resources().cluster
-        self._finish(cluster.capacity if cluster and self._begun and self._begun[-1][2] else 0)
+        self._finish(cluster.capacity if cluster and self._begun and self._begun[-1].shards else 0)
 
     def _finish(self, shards_left: int = 0) -> None:
-        while self._begun and sum(shards or 1 for *_, shards in self._begun) > shards_left:
-            table, reader, _ = self._begun.popleft()
-            with self._passing_over(table):
-                self._keep(table, _read(table, reader, self._notes))
+        while self._begun and sum(len(each.shards) or 1 for each in self._begun) > shards_left:
+            begun = self._begun.popleft()
+            with self._passing_over(table := begun.reader.table):
+                begun.complete()
+                self._keep(table, _rows_of(begun.reader, self._notes))
 
     @contextmanager
     def _passing_over(self, table: Table) -> Iterator[None]:
@@ -119,7 +121,9 @@ class _Gatherer:
             return
         with suppress(InputError):
             table = bundle.table(options, notes)
-            rows = _read(table, self._reader_of(table), notes)
+            reader = self._reader_of(table)
+            reader.read(table.batches)
+            rows = _rows_of(reader, notes)
             if not notes.has_warnings and bundle.is_one_series(rows, options):
                 self._notes.adopt(notes, [file.name for file in bundle.files])
                 self._keep(table, rows)
@@ -159,8 +163,8 @@ class _Gatherer:
             raise InputError("--suspect-column", cause, "Correct it")
 
 
-def _read(table: Table, reader: RowReader, notes: Notes) -> Rows:
-    if not (rows := reader.read(notes)).count:
-        raise NoKpisError(table.name, "it has no rows", "Export it again")
-    layout.report(table, rows.layout, notes)
+def _rows_of(reader: RowReader, notes: Notes) -> Rows:
+    if not (rows := reader.finished(notes)).count:
+        raise NoKpisError(rows.name, "it has no rows", "Export it again")
+    layout.report(reader.table, rows.layout, notes)
     return rows

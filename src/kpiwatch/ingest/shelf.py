@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kpiwatch.errors import MachineError
 from kpiwatch.ingest import limits
-from kpiwatch.resources import Resources, resources, using
+from kpiwatch.resources import resources
 from kpiwatch.resources.shared_folder import SharedFolder
 
 _LEAST_SHARED_BYTES = 16 << 10
@@ -22,17 +22,17 @@ class Shelf:
     """The file has no name, so it vanishes with the shelf even if the process is killed.
 
     It is read and not mapped, since mapped pages count as memory in use. On a cluster, each array
-    has a file in the shared folder instead, and any machine can put and read them.
+    has a file in the shared folder whatever the `room`, and any machine can put and read them.
     """
 
-    def __init__(self, room: float | None = None) -> None:
+    def __init__(self, room: float | None = None, shared: SharedFolder | None = None) -> None:
         self._room = min(limits.MEMORY_BYTES, resources().shelf_bytes) if room is None else room
-        self._shared = resources().shared
+        self._shared = shared or resources().shared
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared_shelf, (self._shared,)
+        return Shelf, (None, self._shared)
 
     def put(self, array: NDArray[Any]) -> "Stored":
         try:
@@ -62,11 +62,6 @@ class Shelf:
         with self._lock:
             file.seek(position)
             file.readinto(array.data)
-
-
-def _shared_shelf(folder: SharedFolder) -> Shelf:
-    with using(Resources(shared=folder)):
-        return Shelf()
 
 
 def _share(array: NDArray[Any], folder: SharedFolder) -> "Stored":

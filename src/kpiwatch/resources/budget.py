@@ -4,12 +4,13 @@ Of what the libraries leave, a quarter is for the blocks being worked on and an 
 kept at hand. The rest is for what is fleet-wide.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+import polars as pl
 
 from kpiwatch.resources.shared_folder import SharedFolder
 
@@ -22,17 +23,12 @@ _BYTES_PER_POINT = 80  # of a block's working arrays
 BLOCK_POINTS, _LEAST_POINTS = 4_000_000, 600_000  # the first are 16 MB of values
 
 
-def _cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class Resources:
     """Where there is a `shared` folder, data is kept there, for other machines to read."""
 
     memory: int = USUAL_MEMORY
-    cores: int = _cores()
+    cores: int = field(default_factory=pl.thread_pool_size)  # which heeds a container's quota
     shared: SharedFolder | None = None
     cluster: "Cluster | None" = None
 
@@ -64,11 +60,11 @@ class Resources:
         return self.memory - _LIBRARIES
 
 
-_CURRENT = ContextVar("resources", default=Resources())  # noqa: B039 (it is frozen)
+_CURRENT = ContextVar[Resources | None]("resources", default=None)
 
 
 def resources() -> Resources:
-    return _CURRENT.get()
+    return _CURRENT.get() or Resources()
 
 
 @contextmanager

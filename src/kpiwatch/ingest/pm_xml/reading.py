@@ -96,19 +96,14 @@ def _harvests(files: list[File], selection: Selection) -> Iterator[Harvest]:
         return
     for is_large, some in groupby(files, lambda file: file.likely_size > _LARGE_BYTES):
         tasks = list(_tasks(list(some)))
-        if is_large or len(tasks) * _TASK_BYTES < _PARALLEL_BYTES or _cores() == 1:
+        processes = min(resources().threads, len(tasks))
+        if is_large or len(tasks) * _TASK_BYTES < _PARALLEL_BYTES or processes == 1:
             yield from (harvest(task, selection, limits.XML_MEMORY_BYTES) for task in tasks)
             continue
         from joblib import Parallel, delayed  # slow to import
 
-        parallel = Parallel(min(_cores(), len(tasks)), return_as="generator", batch_size=1)
+        parallel = Parallel(processes, return_as="generator", batch_size=1)
         yield from parallel(delayed(harvest)(task, selection) for task in tasks)
-
-
-def _cores() -> int:
-    from joblib import cpu_count
-
-    return min(cpu_count(), resources().threads)
 
 
 def _tasks(files: list[File]) -> Iterator[list[File]]:
