@@ -43,9 +43,10 @@ def test_the_sampler_gives_the_literal_reconstruction_probability(kpis, width, s
     # The residual is all of the probability that depends on the value.
     other = sampler.rebuild(values, values + 0.5, rows, lengths)
     squares = [
-        (each - ours.mean)[inside] ** 2 / ours.variance[inside] for each in (values, values + 0.5)
+        (each[inside] - ours.mean[inside]) ** 2 / ours.variance[inside]
+        for each in (values, values + 0.5)
     ]
-    gain = (ours.log_probability - other.log_probability)[inside]
+    gain = ours.log_probability[inside] - other.log_probability[inside]
     np.testing.assert_allclose(gain, (squares[1] - squares[0]) / 2, 1e-3, 1e-3)
 
 
