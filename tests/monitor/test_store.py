@@ -11,13 +11,15 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from polars.testing import assert_frame_equal
-from sqlalchemy import text
+from sqlalchemy import insert, select, text
 
 from kpiwatch.errors import InputError
 from kpiwatch.ingest import Account
 from kpiwatch.ingest.readings import Delivery, Readings
 from kpiwatch.monitor.series.sheets import Sheets
-from kpiwatch.monitor.store.schema import metadata
+from kpiwatch.monitor.store.facts import set_fact
+from kpiwatch.monitor.store.fetching import all_at_once
+from kpiwatch.monitor.store.schema import deliveries, facts, metadata
 from kpiwatch.panel import TimeGrid
 from tests.live import Live, at, on_both_stores
 from tests.network import Network, hours
@@ -208,3 +210,20 @@ def test_the_measurements_are_what_a_dictionary_would_hold(watch, seed):
     assert found == suspect | sound
     doubted = {("abcde"[e], t) for e, t in zip(*is_suspect.nonzero(), strict=True)}
     assert doubted == {key[:2] for key in suspect.keys() - sound.keys()}
+
+
+@on_both_stores
+def test_rows_fetched_at_once_are_those_fetched_one_by_one(watch):
+    awkward = ['a "quoted" \\ name', "[1, 2]", "true", "7", "", "Zürich ☎ 𝄞\n\t", None]
+    rows = [
+        {"made_at": 2**40 - n, "source": "inbox", "name": "x", "is_accepted": n % 2 == 0}
+        | {"rows": n * 5 % 7, "problem": problem}
+        for n, problem in enumerate(awkward)
+    ]
+    with watch().monitor.database.writing() as connection:
+        connection.execute(insert(deliveries), rows)
+        set_fact(connection, "awkward", {"texts": awkward, "number": 0.1 + 0.2})
+        queries = select(deliveries).order_by(deliveries.c.rows.desc()), select(facts)
+        for query in (*queries, select(facts).where(facts.c.name == "none")):
+            expected = [row._asdict() for row in connection.execute(query)]
+            assert repr([vars(row) for row in all_at_once(connection, query)]) == repr(expected)

@@ -17,7 +17,7 @@ from kpiwatch.errors import InputError
 from kpiwatch.ingest.table import check_width
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store.schema import deliveries
-from kpiwatch.web.replies import Json, Limit, Watching, as_record
+from kpiwatch.web.replies import Json, Limit, Watching, records
 
 router = APIRouter(tags=["measurements"])
 MOST_JSON_BYTES = 64 << 20
@@ -55,8 +55,7 @@ def list_deliveries(monitor: Watching, accepted: bool | None = None, limit: Limi
     """What arrived in the last 30 days, and why any of it was set aside. The latest is first."""
     query = select(deliveries).order_by(deliveries.c.id.desc()).limit(limit)
     query = query if accepted is None else query.where(deliveries.c.is_accepted == accepted)
-    with monitor.database.reading() as connection:
-        return Json([as_record(row, monitor) for row in connection.execute(query)])
+    return records(monitor, query)
 
 
 def _submit(monitor: Monitor, path: Path) -> dict[str, Any]:

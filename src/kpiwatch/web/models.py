@@ -12,7 +12,7 @@ from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.facts import Wish
 from kpiwatch.monitor.store.schema import models
 from kpiwatch.settings import Strict
-from kpiwatch.web.replies import Json, Limit, Watching, as_record
+from kpiwatch.web.replies import Json, Limit, Watching, records
 
 router = APIRouter(tags=["models"])
 
@@ -29,8 +29,7 @@ class Sensitivity(Strict):
 def list_models(monitor: Watching, limit: Limit = 50) -> Json:
     """The latest is first. `start` and `end` are those of the history that it learned from."""
     query = select(models).order_by(models.c.id.desc()).limit(limit)
-    with monitor.database.reading() as connection:
-        return Json([as_record(row, monitor) for row in connection.execute(query)])
+    return records(monitor, query)
 
 
 @router.post("/models", status_code=202)

@@ -13,7 +13,7 @@ from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store.schema import maintenance, mutes, outbox
 from kpiwatch.panel import DAY, instant
 from kpiwatch.settings import Strict
-from kpiwatch.web.replies import Author, Json, Limit, Number, Watching, as_record
+from kpiwatch.web.replies import Author, Json, Limit, Number, Watching, as_record, records
 
 router = APIRouter(tags=["maintenance and alerts"])
 Name = Annotated[str, Field(min_length=1, max_length=1_000)]
@@ -46,8 +46,7 @@ class Mute(_Somewhere):
 def list_windows(monitor: Watching, limit: Limit = 1_000) -> Json:
     """The latest is first. Those of the file under `maintenance` are not listed."""
     query = select(maintenance).order_by(maintenance.c.end.desc(), maintenance.c.id).limit(limit)
-    with monitor.database.reading() as connection:
-        return Json([as_record(row, monitor) for row in connection.execute(query)])
+    return records(monitor, query)
 
 
 @router.post("/maintenance", status_code=201)
@@ -81,8 +80,7 @@ def remove_window(monitor: Watching, number: Number) -> Response:
 def list_mutes(monitor: Watching) -> Json:
     """Those that have not expired."""
     query = select(mutes).where(mutes.c.until > monitor.workspace.now()).order_by(mutes.c.until)
-    with monitor.database.reading() as connection:
-        return Json([as_record(row, monitor) for row in connection.execute(query)])
+    return records(monitor, query)
 
 
 @router.post("/mutes", status_code=201)
@@ -94,9 +92,8 @@ def add_mute(monitor: Watching, mute: Mute, author: Author = None) -> Json:
     with monitor.database.writing() as connection:
         if mute.incident:
             row["incident"] = stored(connection, mute.incident).merged_into or mute.incident
-        return Json(
-            as_record(connection.execute(insert(mutes).returning(mutes), row).one(), monitor), 201
-        )
+        added = connection.execute(insert(mutes).returning(mutes), row).one()
+    return Json(as_record(added._asdict(), monitor), 201)
 
 
 @router.delete("/mutes/{number}", status_code=204)
@@ -113,8 +110,7 @@ def list_alerts(monitor: Watching, limit: Limit = 100) -> Json:
     names = "id", "receiver", "incident", "key", "made_at", "status", "attempts", "problem"
     said = (outbox.c.notice[name].as_string().label(name) for name in ("event", "severity"))
     query = select(*(outbox.c[name] for name in names), *said).order_by(outbox.c.id.desc())
-    with monitor.database.reading() as connection:
-        return Json([as_record(row, monitor) for row in connection.execute(query.limit(limit))])
+    return records(monitor, query.limit(limit))
 
 
 def _work(monitor: Monitor, connection: Connection) -> PlannedWork:
@@ -127,4 +123,4 @@ def _add(
     zone = monitor.workspace.settings.timezone
     times = {"start": instant(window.start, zone), "end": instant(window.end, zone)}
     added = _work(monitor, connection).add(window.model_dump() | times | {"author": author})
-    return as_record(added, monitor)
+    return as_record(added._asdict(), monitor)

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 from fastapi import Depends, Path, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy import Row
+from sqlalchemy import Select
 from sqlalchemy.exc import DBAPIError
 
 from kpiwatch.errors import InputError, MachineError
 from kpiwatch.monitor.duties import explained
 from kpiwatch.monitor.incidents.queries import NotFoundError, local
 from kpiwatch.monitor.monitor import Monitor
+from kpiwatch.monitor.store.fetching import all_at_once
 
 _TIMES = {"start", "end", "until", "made_at", "due_at"}
 
@@ -38,11 +39,14 @@ Number = Annotated[int, Path(ge=1, lt=2**31)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 
 
-def as_record(row: Row[Any], monitor: Monitor) -> dict[str, Any]:
+def records(monitor: Monitor, query: Select[*tuple[Any, ...]]) -> Json:
+    with monitor.database.reading() as connection:
+        return Json([as_record(vars(row), monitor) for row in all_at_once(connection, query)])
+
+
+def as_record(row: dict[str, Any], monitor: Monitor) -> dict[str, Any]:
     zone = monitor.workspace.settings.timezone
-    return {
-        name: local(own, zone) if name in _TIMES else own for name, own in row._asdict().items()
-    }
+    return {name: local(own, zone) if name in _TIMES else own for name, own in row.items()}
 
 
 async def refuse(_: Request, error: Exception) -> Json:

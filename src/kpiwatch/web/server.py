@@ -18,7 +18,7 @@ from kpiwatch.web.app import create_app
 
 _SHUTDOWN_SECONDS = 10
 _OBJECTS_PER_COLLECTION = 50_000
-_TURN_SECONDS = 0.0002  # a request waits so long for the interpreter after each row that it reads
+_TURN_SECONDS = 0.0002  # a request waits so long for the interpreter each time it has let go
 log = logging.getLogger(__name__)
 
 

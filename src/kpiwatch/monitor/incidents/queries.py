@@ -1,8 +1,8 @@
 """Stored incidents as users see them: the record of incidents.json, and what has become of it."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
 
@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, or_, select
 from kpiwatch.errors import InputError, examples
 from kpiwatch.incidents.records import Kind, Severity
 from kpiwatch.monitor.store import facts
+from kpiwatch.monitor.store.fetching import all_at_once
 from kpiwatch.monitor.store.schema import events, incidents, spans
 from kpiwatch.panel import DAY, instant
 from kpiwatch.settings import Strict
@@ -102,10 +103,8 @@ class Filter(Strict):
 
 def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[str, Any]], int]:
     """Also how many there are on all pages."""
-    rows, conditions = (
-        _rows(connection, wanted, zone, incidents),
-        wanted.conditions(connection, zone),
-    )
+    rows = _rows(connection, wanted, zone, *(own for own in _column if own.key != "words"))
+    conditions = wanted.conditions(connection, zone)
     total = connection.scalar(select(func.count()).select_from(incidents).where(*conditions))
     return [shown(row, zone) for row in rows], total or 0
 
@@ -113,7 +112,7 @@ def page(connection: Connection, wanted: Filter, zone: str) -> tuple[list[dict[s
 def in_brief(connection: Connection, wanted: Filter, zone: str) -> dict[str, Any]:
     """`counts` says how many would pass for each value of `change`."""
     changing = _column.id, _column.is_open.label("open"), _column.maintenance
-    rows = [row._asdict() for row in _rows(connection, wanted, zone, _column.brief, *changing)]
+    rows = [vars(row) for row in _rows(connection, wanted, zone, _column.brief, *changing)]
     counts = _counts_by_change(connection, wanted, zone)
     return {
         "rows": [row.pop("brief") | row | {"elements": []} for row in rows],
@@ -122,13 +121,15 @@ def in_brief(connection: Connection, wanted: Filter, zone: str) -> dict[str, Any
     }
 
 
-def _rows(connection: Connection, wanted: Filter, zone: str, *columns: Any) -> Sequence[Any]:
+def _rows(
+    connection: Connection, wanted: Filter, zone: str, *columns: Any
+) -> list[SimpleNamespace]:
     order = *_ORDERS[wanted.sort], _column.id
     # Sorting the ids alone spares the database from sorting whole records.
     ids = select(_column.id).where(*wanted.conditions(connection, zone)).order_by(*order)
     is_on_page = _column.id.in_(ids.limit(wanted.limit).offset(wanted.offset))
     query = select(*columns, STATE.label("state")).where(is_on_page).order_by(*order)
-    return connection.execute(query).all()
+    return all_at_once(connection, query)
 
 
 def _counts_by_change(connection: Connection, wanted: Filter, zone: str) -> dict[str, int]:
@@ -185,7 +186,7 @@ def detail(connection: Connection, incident: str, zone: str) -> dict[str, Any]:
     }
 
 
-def shown(row: Row[Any], zone: str) -> dict[str, Any]:
+def shown(row: Row[Any] | SimpleNamespace, zone: str) -> dict[str, Any]:
     return row.record | {
         "state": row.state,
         "found_at": local(row.found_at, zone),
