@@ -15,6 +15,7 @@ CONFIG = """
 detectors = ["graph-attention", "neighbours", "concept-vae"]
 [training]
 steps = 10
+device = "cpu"
 [graph_attention]
 dropout = 0
 batch = 7
