@@ -10,6 +10,7 @@ from kpiwatch.detectors import create_detector
 from kpiwatch.detectors.seasonal import averages
 from kpiwatch.panel import Kpi, Panel, TimeGrid, instant
 from kpiwatch.settings import Direction, Role, Settings
+from tests.network import Network
 
 TRAFFIC = Kpi("volume", Role.TRAFFIC, Direction.LOW)
 
@@ -117,3 +118,18 @@ def test_signed_values_are_judged_on_a_straight_scale():
     values = np.random.default_rng(0).normal(-0.2, 1, 28 * 24)
     values[[300, 400]] = 11.8, -12.2
     assert fit(values, kpi=Kpi("standardised"))[1][[300, 400]] == pytest.approx([12, -12], rel=0.2)
+
+
+@pytest.mark.parametrize("kpis_at_once", [2, 100])
+def test_kpis_are_learned_together_as_they_are_one_by_one(monkeypatch, kpis_at_once):
+    panel = Network(cells=3, days=16).panel()
+    panel.values[np.random.default_rng(0).random(panel.values.shape) < 0.2] = np.nan
+    panel.values[1, :, 0] = np.nan
+
+    def learned(together):
+        points = together * panel.status.size
+        monkeypatch.setattr("kpiwatch.detectors.seasonal.detector._POINTS_AT_ONCE", points)
+        done = create_detector("seasonal", Settings()).fit(panel)
+        return done.model.to_arrays(), done.state.to_arrays(), done.evidence.residual
+
+    np.testing.assert_equal(learned(kpis_at_once), learned(1))

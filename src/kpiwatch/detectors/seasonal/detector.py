@@ -1,6 +1,6 @@
 """Puts scale, profile and level together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,6 +20,7 @@ from kpiwatch.panel.statistics import median
 from kpiwatch.settings import Direction, Role, Settings
 
 _UNKNOWN_DAY_NOISE = 2.5  # demand on a first weekend or holiday is anybody's guess
+_POINTS_AT_ONCE = 200_000  # with fewer, the time goes on calling NumPy
 _FOLLOWS_DEMAND = (Role.TRAFFIC, Role.LOAD, Role.UNKNOWN)
 _SIGN = {Direction.LOW: -1, Direction.HIGH: 1, Direction.BOTH: 0}
 _by_kpi = partial(np.stack, axis=1)
@@ -79,22 +80,17 @@ class Seasonal:
         self, history: Panel, directives: Directives = NO_DIRECTIVES
     ) -> Fit[SeasonalModel, Level]:
         calendar = local_calendar(history.grid, self._settings.country)
-        learnable = directives.learnable(history)
-        models, first_levels, parts = [], [], []
-        for column in range(len(history.kpis)):
-            quantity = quantity_of(history, column)
-            scale = learn_scale(quantity, learnable)
-            even = scale.even(quantity.observed)
-            lessons = np.where(learnable, even, np.nan)
-            lessons[(~np.isnan(lessons)).sum(axis=1) < self.needs.history_periods] = np.nan
-            learned = learn_profile(calendar.by_day(lessons), calendar, scale.least_noise)
-            own = own_share_of_noise(quantity, scale, even, calendar.by_period(learned.misses))
-            models.append(SeasonalModel(scale, learned.profile, own))
-            first_levels.append(learned.first_level)
-            parts.append(_Part(quantity, models[-1], even, calendar.by_period(learned.held_out)))
+        learnable, columns = directives.learnable(history), range(len(history.kpis))
+        together = max(1, _POINTS_AT_ONCE // learnable.size)
+        parts, first_levels = [], []
+        for first in columns[::together]:
+            quantities = [quantity_of(history, each) for each in columns[first : first + together]]
+            for part, first_level in self._learn(quantities, learnable, calendar):
+                parts.append(part)
+                first_levels.append(first_level)
         start = Level.starting_at(_by_kpi(first_levels))
         evidence, state = self._judge(parts, start, history, directives)
-        return Fit(SeasonalModel.join(models, _by_kpi), state, evidence)
+        return Fit(SeasonalModel.join([part.model for part in parts], _by_kpi), state, evidence)
 
     def score(
         self,
@@ -110,6 +106,25 @@ class Seasonal:
             shape = calendar.look_up(own.profile.shape)
             parts.append(_Part(quantity, own, own.scale.even(quantity.observed), shape))
         return self._judge(parts, state, chunk, directives)
+
+    def _learn(
+        self, quantities: Sequence[Quantity], learnable: Mask, calendar: Calendar
+    ) -> Iterator[tuple[_Part, Floats]]:
+        """Each with its first level. A profile knows no KPI, so theirs are learned in one go."""
+        scales = [learn_scale(quantity, learnable) for quantity in quantities]
+        evens = [scale.even(own.observed) for scale, own in zip(scales, quantities, strict=True)]
+        lessons = np.where(learnable, evens, np.nan).reshape(-1, learnable.shape[1])
+        lessons[(~np.isnan(lessons)).sum(axis=1) < self.needs.history_periods] = np.nan
+        least_noise = np.concatenate([scale.least_noise for scale in scales])
+        profiles = learn_profile(calendar.by_day(lessons), calendar, least_noise)
+        for at, (quantity, scale, even) in enumerate(zip(quantities, scales, evens, strict=True)):
+            learned = profiles.take(slice(at * len(even), (at + 1) * len(even)))
+            own = own_share_of_noise(quantity, scale, even, calendar.by_period(learned.misses))
+            model, shape = (
+                SeasonalModel(scale, learned.profile, own),
+                calendar.by_period(learned.held_out),
+            )
+            yield _Part(quantity, model, even, shape), learned.first_level
 
     def _judge(
         self, parts: Sequence[_Part], state: Level, panel: Panel, directives: Directives

@@ -26,8 +26,8 @@ class Profile(Rows):
     knows_kind: Mask  # [element, kind of day]: has it seen two days of this sort?
 
 
-@dataclass(frozen=True)
-class LearnedProfile:
+@dataclass(frozen=True, eq=False)
+class LearnedProfile(Rows):
     profile: Profile
     held_out: Floats  # [element, day, slot]: the shape as learned without that day
     misses: Floats  # the same shape: the history less that and its level, without the outliers
