@@ -87,7 +87,7 @@ class Measurements:
         """The KPIs of the elements that reported in this time, described anew."""
 
         def reporting(parts: list[Part]) -> pl.DataFrame:
-            return pl.concat(self.table.scan(p).select("element").unique() for p in parts).collect()
+            return pl.concat(self.table.scan(p).select("element") for p in parts).unique().collect()
 
         names = self.table.query(start, end, reporting)["element"].replace(self.aliases)
         elements = self.elements().filter(pl.col("element").is_in(names.unique().implode()))

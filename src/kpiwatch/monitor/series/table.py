@@ -57,8 +57,7 @@ class Table(PartFolder):
         with TemporaryDirectory(dir=self._workspace.scratch) as scratch:
             spool = _Spool(Path(scratch))
             yield spool.add
-            for _, pieces in sorted(spool.days.items()):
-                rows = pl.concat(pieces, how="diagonal").collect()
+            for rows in spool.by_day():
                 self._store(self._merge(rows) if rows.select(KEYS).is_duplicated().any() else rows)
 
     def compact(self, is_settled: Callable[[Part], bool], watermark: int) -> None:
@@ -88,16 +87,21 @@ class _Spool:
     """Rows by day. Months of a large fleet come by element, and do not fit in memory."""
 
     def __init__(self, folder: Path) -> None:
-        self.days: dict[int, list[pl.LazyFrame]] = defaultdict(list)
+        self._days: dict[int, list[pl.DataFrame | Path]] = defaultdict(list)
         self._folder, self._room, self._lock = folder, float(_HELD_BYTES), threading.Lock()
 
     def add(self, rows: pl.DataFrame) -> None:
         for (day,), own in rows.group_by(pl.col("time") // DAY):
             with self._lock:
                 self._room -= own.estimated_size()
-                piece = own.lazy()
+                path = self._folder / f"{day}_{len(self._days[day])}.arrow"
                 if self._room < 0:
-                    path = self._folder / f"{day}_{len(self.days[day])}.arrow"
                     own.write_ipc(path)
-                    piece = pl.scan_ipc(path, glob=False)
-                self.days[day].append(piece)
+                self._days[day].append(path if self._room < 0 else own)
+
+    def by_day(self) -> Iterator[pl.DataFrame]:
+        for _, pieces in sorted(self._days.items()):
+            each = (
+                pl.read_ipc(own.read_bytes()) if isinstance(own, Path) else own for own in pieces
+            )
+            yield pl.concat(each, how="diagonal")
