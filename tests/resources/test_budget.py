@@ -1,9 +1,14 @@
 """The memory that a run is given decides its blocks and threads, and changes no result."""
 
+import gc
+import weakref
+
+import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
 import kpiwatch
+from kpiwatch.pipeline.judge import Judge
 from kpiwatch.report.plain import plain
 from kpiwatch.resources import Resources, map_blocks, resources, using
 from tests.network import Network, hours
@@ -32,6 +37,27 @@ def test_a_small_budget_has_more_blocks_and_the_same_result():
     ours, theirs = kpiwatch.detect(small, memory="1GB"), kpiwatch.detect(usual)
     assert plain(ours.incidents, 4) == plain(theirs.incidents, 4)
     assert_frame_equal(ours.scores, theirs.scores)
+
+
+def test_a_small_fleet_is_judged_once_if_it_fits_and_is_not_held_by_the_result(monkeypatch):
+    network, judgements, learn = Network(cells=250, days=70), [], Judge.learn
+    network.degrade(slice(0, 3), hours(14, 9, 5))
+
+    def noting(judge, history):
+        judged, known = learn(judge, history)
+        judgements.append((weakref.ref(judged), history.elements.height))
+        return judged, known
+
+    monkeypatch.setattr(Judge, "learn", noting)
+    data = kpiwatch.read(network.frame())
+    roomy = kpiwatch.detect(data)
+    gc.collect()
+    assert sum(elements for _, elements in judgements) == 250
+    assert not any(held() for held, _ in judgements)
+    tight = kpiwatch.detect(data, memory="1GB")
+    assert sum(elements for _, elements in judgements) > 500
+    ours, theirs = ([vars(c) for own in r.charts.values() for c in own] for r in (roomy, tight))
+    np.testing.assert_equal(ours, theirs)
 
 
 def test_guesses_are_made_from_as_many_elements_whatever_the_blocks(monkeypatch):

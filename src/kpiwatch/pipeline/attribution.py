@@ -24,8 +24,8 @@ def with_attributions(plan: Plan, incidents: Sequence[Placed]) -> list[Placed]:
         each for each in incidents if each.incident.kind not in (Kind.COLLECTION, Kind.SILENT)
     ]
 
-    def explain(outcome: Outcome, at: int, place: int) -> Placed:
-        return _explained(wanted[place], outcome.judged, at)
+    def explain(outcome: Outcome, places: list[tuple[int, int]]) -> list[Placed]:
+        return [_explained(wanted[place], outcome.judged, at) for at, place in places]
 
     explained = plan.revisit([int(each.element[0]) for each in wanted], explain)
     by_id = {each.incident.id: each for each in explained}

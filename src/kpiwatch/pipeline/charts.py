@@ -50,10 +50,11 @@ def draw_charts(plan: Plan, incidents: Sequence[Placed]) -> dict[str, tuple[Char
 
 
 def draw(plan: Plan, wanted: Sequence[Wanted]) -> list[Chart]:
-    def chart(outcome: Outcome, at: int, place: int) -> Chart:
-        return _chart(outcome.panel, at, wanted[place], outcome.curves[:, at])
+    def charts(outcome: Outcome, places: list[tuple[int, int]]) -> list[Chart]:
+        curves = outcome.curves()
+        return [_chart(outcome.panel, at, wanted[place], curves[:, at]) for at, place in places]
 
-    return plan.revisit([each.row for each in wanted], chart)
+    return plan.revisit([each.row for each in wanted], charts)
 
 
 def chart_of(

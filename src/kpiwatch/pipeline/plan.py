@@ -3,7 +3,6 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -19,11 +18,13 @@ from kpiwatch.panel.statistics import has_values
 from kpiwatch.pipeline.judge import Judge, Judgement, Knowledge
 from kpiwatch.pipeline.model import Model
 from kpiwatch.pipeline.regions import Regions
-from kpiwatch.resources import BLOCK_POINTS, map_blocks
+from kpiwatch.resources import map_blocks, resources
 from kpiwatch.settings import Role, Settings
 
 Seen = TypeVar("Seen")
 BAND_SIGMAS = 3.0
+_SMALL_FLEET = 300  # elements, most of which the charts are likely to show
+_KEPT_BYTES, _KEPT_BYTES_OF_A_NETWORK = 50, 120  # of an outcome, for each point
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,6 @@ class Outcome:
     spans: Sequence[Judgement]  # all that was judged on the way, in order
     saved_state: Rows | None = None  # from which that began
 
-    @cached_property
     def curves(self) -> Floats:
         """The expected values and their band over the whole panel: [3, element, kpi, time]."""
         parts, past = [], self.history if self.history is not self.judged else None
@@ -52,6 +52,7 @@ class Outcome:
 
 
 Witness = Callable[[Indices, Outcome], None]  # called from several threads, and anew in a replay
+Look = Callable[[Outcome, list[tuple[int, int]]], list[Seen]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +118,12 @@ class Plan:
 
     @property
     def keeps_outcomes(self) -> bool:
-        """A network is slow to judge with, so a small run keeps its blocks for later use."""
-        points = self.source.elements.height * self.source.grid.periods * len(self.kpis)
-        return self.shared is not None and points <= 2 * BLOCK_POINTS
+        """If they fit, and judging again would be slow or would repeat most of the run."""
+        elements = self.source.elements.height
+        points = elements * self.source.grid.periods * len(self.kpis)
+        size = points * (_KEPT_BYTES_OF_A_NETWORK if self.shared else _KEPT_BYTES)
+        pays = self.shared is not None or (elements <= _SMALL_FLEET and not self.keeps_model)
+        return pays and size <= resources().fleet_bytes // 4
 
     def block_rows(self, blocks: Iterable[Indices] | None = None) -> list[Indices]:
         """The source's blocks, or these, cut so that each can be given to `run`."""
@@ -144,10 +148,10 @@ class Plan:
             self._outcomes[rows.tobytes()] = outcome
         return outcome
 
-    def revisit(self, rows: Sequence[int], look: Callable[[Outcome, int, int], Seen]) -> list[Seen]:
-        """Judge these elements again, which is cheaper than keeping them all.
+    def revisit(self, rows: Sequence[int], look: Look[Seen]) -> list[Seen]:
+        """Judge these elements again, unless their outcomes were kept.
 
-        `look` is given a block's outcome, an element's row in that, and its place in `rows`.
+        `look` is given a block's outcome, and each element's row in that with its place in `rows`.
         """
         places: dict[int, list[int]] = defaultdict(list)
         for place, row in enumerate(rows):
@@ -155,13 +159,14 @@ class Plan:
 
         def of_block(block: Indices) -> dict[int, Seen]:
             wanted = [(at, place) for at, row in enumerate(block) for place in places.get(row, ())]
-            outcome = self.run(block)
-            return {place: look(outcome, at, place) for at, place in wanted}
+            seen = look(self.run(block), wanted)
+            return {place: own for (_, place), own in zip(wanted, seen, strict=True)}
 
         each = np.array(sorted(places), np.intp)
         size = block_size(self.source.grid.periods * len(self.kpis))
         blocks = None if self.keeps_outcomes else np.split(each, range(size, len(each), size))
-        seen = ChainMap(*map_blocks(of_block, self.block_rows(blocks)))
+        blocks = [own for own in self.block_rows(blocks) if np.isin(own, each).any()]
+        seen = ChainMap(*map_blocks(of_block, blocks))
         return [seen[place] for place in range(len(rows))]
 
     def _run(self, rows: Indices) -> Outcome:

@@ -85,6 +85,8 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     charts = {id_: own for each in plans for id_, own in draw_charts(each, incidents).items()}
     progress("Grouping", 1, 1)
     own_notes = (note for each in plans for note in each.notes)
+    # A result may be held for long, so it keeps only the outcomes that are slow to come by.
+    lasting = [each if each.shared else replace(each) for each in plans]
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
         chronic=chronic_list(leading, offenders),
@@ -105,7 +107,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
         clouds=tuple(cloud for each in plans for cloud in clouds(each)),
         prequential=next(filter(None, (prequential(s.plan, s.findings) for s in surveys)), None),
         scan_scores=partial(scan_scores, findings, incidents),
-        scan_kpi_scores=lambda: pl.concat(map(scan_kpi_scores, plans), how="diagonal"),
+        scan_kpi_scores=lambda: pl.concat(map(scan_kpi_scores, lasting), how="diagonal"),
     )
 
 

@@ -48,7 +48,7 @@ class _Trial:
         blocks: list[tuple[Indices, Floats]] = []
 
         def measure(rows: Indices, outcome: Outcome) -> None:
-            _, low, high = outcome.curves
+            _, low, high = outcome.curves()
             sigmas, width = outcome.judged.sigmas, np.where(high > low, high - low, np.nan)
             loss = np.log(width) + (_DEGREES + 1) / 2 * np.log1p(sigmas**2 / _DEGREES)
             is_known = covered_by(known, outcome.panel.element_names, chunk.grid)

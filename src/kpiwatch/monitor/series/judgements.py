@@ -72,7 +72,7 @@ class Judgements:
         self.alarms.compact(lambda _: True, watermark)
 
     def _keep_curves(self, outcome: Outcome, first: int) -> None:
-        panel, (expected, low, high) = outcome.panel, outcome.curves
+        panel, (expected, low, high) = outcome.panel, outcome.curves()
         labels = panel.element_names, panel.grid.edges[first:-1], [k.name for k in panel.kpis]
 
         def layered(*curves: Floats) -> Floats:
