@@ -80,13 +80,13 @@ class Served:
         return next(int(line.split()[1]) for line in lines if line.startswith(name)) / 1024
 
 
-def first_look(workspace: Path, files: list[Path]) -> float:
+def first_look(workspace: Path, files: list[Path], **config: object) -> float:
     """Seconds from the first request until an empty monitor has judged them. Many go zipped."""
     elements, *data = files
     body = data[0]
     if len(data) > 1:
         body = Path(shutil.make_archive(str(workspace), "zip", data[0].parent))
-    with closing(Served(workspace, monitor={"grace_minutes": 0})) as served:
+    with closing(Served(workspace, monitor={"grace_minutes": 0}, **config)) as served:
         served.start()
         served.until(served.status)
         started = time.perf_counter()

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import tomli_w
 
 import kpiwatch
 from benchmarks.commands import command
 from benchmarks.served import first_look
 from benchmarks.study import Options, Table, best_seconds
+from kpiwatch.ingest.limits import COUNTERS_UNCHOSEN
 from kpiwatch.panel import Panel
 from kpiwatch.settings import Role
 from kpiwatch.simulation import Scenario, Simulation
@@ -68,17 +70,16 @@ def _times(folder: Path, tables: list[pl.DataFrame], elements: pl.DataFrame) -> 
     for table, file in zip(tables, files, strict=True):
         table.write_csv(file)
     elements.write_csv(places := folder / "elements.csv")
+    # Left alone, it would choose among so many counters.
+    read = {"kpi_columns": ["*"]} if tables[0].width > COUNTERS_UNCHOSEN else {}
+    (config := folder / "kpiwatch.toml").write_text(tomli_w.dumps({"read": read}))
     floor, in_python = best_seconds(
         lambda: [pl.read_csv(file) for file in files],
-        lambda: kpiwatch.detect(data, elements=places, out=folder / "run"),
+        lambda: kpiwatch.detect(data, elements=places, config=config, out=folder / "run"),
         repeats=1,
     )
     values = sum(table.height * (table.width - 2) for table in tables) / 1e6
-    by_command = command("detect", data, "--elements", places, "--out", folder / "run").seconds
-    return [
-        values,
-        floor,
-        in_python,
-        by_command,
-        first_look(folder / "workspace", [places, *files]),
-    ]
+    options = "--elements", places, "--config", config, "--out", folder / "run"
+    by_command = command("detect", data, *options).seconds
+    by_http = first_look(folder / "workspace", [places, *files], read=read)
+    return [values, floor, in_python, by_command, by_http]
