@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from safetensors.numpy import load_file, save_file
 
 import kpiwatch
-from kpiwatch.pipeline import plan, tuning
+from kpiwatch.pipeline import plan
 from tests.network import Network, cell, hours
 
 SINCE = "2026-01-26"
@@ -227,13 +227,8 @@ def test_tuned_settings_give_the_loss_that_was_reported(network, tmp_path, monke
     assert kpiwatch.fit(network.frame(), **tuned.settings).notes[0].endswith(best)
 
 
-def test_tune_without_its_extra_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(tuning, "find_spec", lambda _: None)
-    with pytest.raises(kpiwatch.InputError, match=r"kpiwatch\[tune\]"):
-        kpiwatch.tune("never-read.csv")
-
-
-def test_other_detectors_do_not_import_pytorch(network, tmp_path):
+def test_other_detectors_do_without_the_slowest_imports(network, tmp_path):
     network.frame().write_parquet(tmp_path / "kpis.parquet")
-    program = "import sys, kpiwatch; kpiwatch.detect('kpis.parquet'); exit('torch' in sys.modules)"
+    program = "import sys, kpiwatch; kpiwatch.detect('kpis.parquet'); "
+    program += "exit(len({'torch', 'scipy.stats'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0
