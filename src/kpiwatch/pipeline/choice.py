@@ -68,7 +68,7 @@ def _moves_together(plan: Plan) -> tuple[bool, str]:
     placed = np.flatnonzero(~np.isnan(topology.points).any(axis=1))
     places, first = np.unique(topology.points[placed], axis=0, return_index=True)
     if len(places) < _LEAST_PLACES:
-        return False, f"it needs the coordinates of {_LEAST_PLACES} places"
+        return False, f"it needs the coordinates of {_LEAST_PLACES} places, and has {len(places)}"
     if not columns or grid.step_seconds >= DAY or grid.periods < grid.periods_in(_LEAST_DAYS * DAY):
         return False, f"it needs {_LEAST_DAYS} days of traffic or load, in periods under a day"
     pairs = min(_SAMPLED_PAIRS, len(places), sample_size(grid.periods * len(plan.kpis)))
