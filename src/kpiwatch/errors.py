@@ -2,7 +2,10 @@
 
 import os
 import re
+import shlex
+import sys
 from collections.abc import Iterable
+from importlib.util import find_spec
 from itertools import islice
 
 
@@ -27,6 +30,13 @@ class InputWarning(UserWarning):
 
 class DivergenceError(InputError):
     """Training gave no finite weights."""
+
+
+def require(package: str, needed_by: str) -> None:
+    """For the extras. The command names this very Python, whose environment may not be active."""
+    if find_spec(module := package.partition("[")[0]) is None:
+        command = shlex.join([sys.executable, "-m", "pip", "install", package])
+        raise InputError(needed_by, f"it needs the package {module!r}", f"Run `{command}`")
 
 
 def examples(values: Iterable[object], most: int = 3) -> str:

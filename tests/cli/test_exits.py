@@ -114,3 +114,20 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     os.close(writer)
     assert (ended.returncode, ended.stderr) == (141, "Simulating\n")
     assert (tmp_path / "kpis.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "package"),
+    [
+        ("tune never-read.csv", "optuna"),
+        ("fit never-read.csv --out model --cluster tcp://127.0.0.1:1", "distributed"),
+        ("serve workspace --port 0", "'psycopg[binary]'"),
+    ],
+)
+def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch, tmp_path, arguments, package):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KPIWATCH_DATABASE", f"postgresql:///kpiwatch?host={tmp_path}")
+    monkeypatch.setattr("kpiwatch.errors.find_spec", lambda _: None)
+    ended = cli(*arguments.split())
+    assert ended.status == 2
+    assert f"{sys.executable} -m pip install {package}`" in ended.err

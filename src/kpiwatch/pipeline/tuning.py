@@ -1,7 +1,6 @@
 """Searches a neural detector's settings with Optuna, by validation loss."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +9,7 @@ import tomli_w
 from pydantic_core import to_jsonable_python
 
 from kpiwatch.detectors import Search, Trainable, create_detector, detectors_asked_for
-from kpiwatch.errors import DivergenceError, InputError
+from kpiwatch.errors import DivergenceError, InputError, require
 from kpiwatch.pipeline.plan import Plan
 from kpiwatch.pipeline.training import History
 from kpiwatch.progress import Progress
@@ -41,8 +40,7 @@ class Tuning:
 
 def check_tunable(settings: Settings, trials: int) -> Settings:
     """The same settings with the detector named, or an error before any data is read."""
-    if not find_spec("optuna"):
-        raise InputError("tune", "needs Optuna", "Install it: pip install 'kpiwatch[tune]'")
+    require("optuna", "tune")
     if not 1 <= trials <= _MOST_TRIALS:
         raise InputError("--trials", f"is {trials:,}", f"Give from 1 to {_MOST_TRIALS:,}")
     name, *others = detectors_asked_for(settings) or [_USUAL_DETECTOR]

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from importlib.util import find_spec
 from typing import TypeVar
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import require
 from kpiwatch.resources.budget import Resources, resources
 
 Block = TypeVar("Block")
@@ -32,9 +31,7 @@ def map_blocks(function: Callable[[Block], Outcome], blocks: Iterable[Block]) ->
 
 
 def on_cluster(address: str, own: Resources) -> AbstractContextManager[Resources]:
-    if find_spec("distributed") is None:
-        fix = "Run `pip install '.[cluster]'` in kpiwatch's checkout"
-        raise InputError("--cluster", "it needs Dask", fix)
+    require("distributed", "--cluster")
     from kpiwatch.resources.cluster import connected
 
     return connected(address, own)

@@ -12,7 +12,7 @@ from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from kpiwatch.errors import InputError
+from kpiwatch.errors import InputError, require
 from kpiwatch.monitor.store.facts import fact, set_fact
 from kpiwatch.monitor.workspace import Workspace
 
@@ -109,13 +109,10 @@ def _url(workspace: Workspace) -> URL:
 def _engine(url: URL, **pool: int) -> Engine:
     if url.get_backend_name() == "postgresql":
         options = {key: value for key, value in _PATIENCE.items() if key not in url.query}
-        try:
-            return create_engine(
-                url, pool_pre_ping=True, hide_parameters=True, connect_args=options, **pool
-            )
-        except ImportError:
-            fix = "Install kpiwatch with the extra `postgresql`"
-            raise InputError(_SETTING, "PostgreSQL's driver is missing", fix) from None
+        require("psycopg[binary]", _SETTING)
+        return create_engine(
+            url, pool_pre_ping=True, hide_parameters=True, connect_args=options, **pool
+        )
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30}, **pool)
     event.listen(engine, "connect", _set_up_sqlite)
     # The driver would begin none before a query or a migration.
