@@ -1,8 +1,11 @@
 """Files as they really arrive: slowly, twice, damaged, in any order and with wrong dates."""
 
 import gzip
+import io
 import subprocess
+import zipfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -118,14 +121,25 @@ def test_bad_files_are_set_aside_with_the_reason_and_the_good_ones_taken(live):
     assert all(each["problem"] for each in rejected)
 
 
-def test_a_file_that_would_abort_the_reader_is_set_aside(live, monkeypatch):
-    crash = subprocess.CompletedProcess([], returncode=-6)
-    monkeypatch.setattr(subprocess, "run", lambda *_, **__: crash)
-    rows(24).write_parquet(live.workspace.inbox / "altered.parquet")
+@pytest.mark.parametrize("name", ["altered.parquet", "altered.parquet.gz", "altered.zip"])
+def test_a_file_that_would_abort_the_reader_is_set_aside(live, monkeypatch, name):
+    rows(24).write_parquet(buffer := io.BytesIO())
+    content, path = buffer.getvalue(), live.workspace.inbox / name
+
+    def crash(*_, input, **__):
+        assert Path(input.decode()).read_bytes() == content
+        return subprocess.CompletedProcess([], returncode=-6)
+
+    monkeypatch.setattr(subprocess, "run", crash)
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("day/kpis.parquet.gz", gzip.compress(content))
+    else:
+        path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
     live.drop(rows(25))
     for seconds in (0, 2, 20):
         live.attend(seconds)
-    assert names_in(live, "rejected") == ["altered.parquet", "altered.parquet.reason.txt"]
+    assert names_in(live, "rejected") == [name, f"{name}.reason.txt"]
     assert_stored(live, pl.concat([rows(0, 24), rows(25)]))
 
 

@@ -116,7 +116,7 @@ class Intake:
         """What earlier files settled is a hint, which a file of another layout may not follow."""
         measurements, settings = self._measurements, self._workspace.settings
         if not is_own:
-            check_parquet(paths)
+            check_parquet(paths, self._workspace.scratch)
 
         def read(*without: str) -> Delivery:
             hinted = measurements.hinted(settings, *without)

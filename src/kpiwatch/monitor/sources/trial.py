@@ -3,11 +3,14 @@
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from kpiwatch.ingest.archives import DamagedError
+from kpiwatch.errors import InputError
+from kpiwatch.ingest import archives
+from kpiwatch.ingest.archives import DamagedError, File
 
 _DECODE = """
 import os, sys, polars
@@ -21,15 +24,29 @@ for path in sys.stdin.buffer.read().split(b"\\0"):
 _CRASHES = {-signal.SIGABRT, -signal.SIGSEGV, -signal.SIGBUS, -signal.SIGILL}
 
 
-def check_parquet(paths: Sequence[Path]) -> None:
-    if names := [bytes(path) for path in paths if _is_parquet(path)]:
-        command = [sys.executable, "-P", "-c", _DECODE]
-        trial = subprocess.run(command, input=b"\0".join(names), capture_output=True)
-        if trial.returncode in _CRASHES:
-            raise DamagedError(paths[0], "it cannot be decoded", "Export it again")
+def check_parquet(paths: Sequence[Path], scratch: Path) -> None:
+    with TemporaryDirectory(dir=scratch) as folder:
+        names: list[bytes] = []
+        for file in (own for path in paths for own in _parquet_in(path)):
+            path = file.path or Path(folder, str(len(names)))
+            with suppress(DamagedError):  # then it never reaches the decoder
+                if not file.path:
+                    path.write_bytes(file.read())
+                names.append(bytes(path))
+        if names:
+            command = [sys.executable, "-P", "-c", _DECODE]
+            trial = subprocess.run(command, input=b"\0".join(names), capture_output=True)
+            if trial.returncode in _CRASHES:
+                raise DamagedError(paths[0], "it cannot be decoded", "Export it again")
 
 
-def _is_parquet(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(4) == b"PAR1"
-    return False
+def _parquet_in(source: Path | File) -> Iterator[File]:
+    """What cannot be opened is left for the reader to explain."""
+    with suppress(InputError, OSError):
+        file = archives.unpacked(archives.on_disk(source) if isinstance(source, Path) else source)
+        if (start := file.read(4)) == b"PAR1":
+            yield file
+        elif start == b"PK\x03\x04":
+            with archives.open_zip(file) as archive:
+                for member in archives.members(file, archive).values():
+                    yield from _parquet_in(member)
