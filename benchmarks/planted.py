@@ -34,7 +34,7 @@ class Trial:
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, folder: Path, is_causal: bool, **settings: Any) -> "Trial":
+    def of(cls, folder: Path, is_causal: bool, **settings: Any) -> Trial:
         settings |= DATA_SETS[folder.name]
         if (folder / "elements.csv").exists():
             settings["elements"] = folder / "elements.csv"
@@ -84,13 +84,13 @@ def run(options: Options) -> Iterator[Table]:
             trial = Trial.of(options.data / name, is_causal)
             title = f"{name}, {'causal' if is_causal else 'looking back'}"
             columns[title] = figures(*trial.outcomes(range(options.seeds or ROUNDS)))
-    names = dict.fromkeys(name for column in columns.values() for name in column)
+    names = dict.fromkeys(*column for column in columns.values())
     rows = [(name, *(column.get(name) for column in columns.values())) for name in names]
     yield Table("The share found above `warning`", ("Fault", *columns), rows)
 
 
 def figures(per_day: float, found: dict[Grade, list[tuple[bool, bool]]]) -> dict[str, float]:
-    grave = [each for grade, own in found.items() if grade.halves_for_six_hours for each in own]
+    grave = [*own for grade, own in found.items() if grade.halves_for_six_hours]
     return {
         "Halved for six hours, or worse": fmean(is_found for is_found, _ in grave),
         "- and of the right kind": fmean(is_right for _, is_right in grave),

@@ -72,7 +72,7 @@ def render(results: Sequence[Figure | Table]) -> str:
 def _markdown(table: Table) -> str:
     rows = [list(map(_text, row)) for row in (table.heading, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [list(map(str.ljust, row, widths)) for row in rows]
+    lines = [list(map(str.ljust, row, widths, strict=True)) for row in rows]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

@@ -10,13 +10,11 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
 import httpx2
 import polars as pl
 import tomli_w
 
-Answer = TypeVar("Answer")
 # On SIGUSR1 it prints what each thread is doing.
 _SERVE = (
     "import faulthandler, signal, sys; faulthandler.register(signal.SIGUSR1);"
@@ -49,7 +47,7 @@ class Served:
         (rows.write_parquet if name.endswith(".parquet") else rows.write_csv)(draft)
         draft.rename(draft.with_name(name))
 
-    def until(self, condition: Callable[[], Answer], seconds: float = 1_800) -> Answer:
+    def until[Answer](self, condition: Callable[[], Answer], seconds: float = 1_800) -> Answer:
         """It asks less often as it waits, so as to take little from what it is timing."""
         started = time.monotonic()
         while (

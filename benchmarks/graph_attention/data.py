@@ -37,7 +37,7 @@ class Splits:
     def validation(self) -> slice:
         return slice(training_periods(self.test_from, self.validation_share), self.test_from)
 
-    def take(self, rows: np.ndarray) -> "Splits":
+    def take(self, rows: np.ndarray) -> Splits:
         return replace(self, panel=self.panel.take(rows), labels=self.labels[rows])
 
 

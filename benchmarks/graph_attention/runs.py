@@ -41,7 +41,7 @@ class Errors:
     least: float = SCALES["min-max"].least_noise
 
     @classmethod
-    def of(cls, answers: Answers, data: Splits) -> "Errors":
+    def of(cls, answers: Answers, data: Splits) -> Errors:
         errors = np.where(answers.informed, answers.errors, np.nan)
         return cls(errors[..., data.validation], errors[..., data.test_from :])
 

@@ -27,8 +27,8 @@ from kpiwatch.report.spreadsheets import write_frame
 from kpiwatch.resources import Resources, on_cluster, using
 from kpiwatch.settings import Settings, load_settings
 
-Moment = str | datetime | date
-Location = str | Path
+type Moment = str | datetime | date
+type Location = str | Path
 _COMPARISON_FILES = ("comparison.csv", "comparison_groups.csv")
 
 __all__ = [

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and of how much
+type Progress = Callable[
+    [str, int, int], None
+]  # the stage, how much of it is done, and of how much
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

@@ -44,9 +44,9 @@ def save(path, content):
     return path
 
 
-def zipped(members):
+def zipped(members, method=zipfile.ZIP_DEFLATED):
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(content, "w", method) as archive:
         for name, data in members.items():
             archive.writestr(name, data)
     return content.getvalue()

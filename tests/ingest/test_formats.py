@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zipfile
 
 import pandas as pd
 import polars as pl
@@ -183,6 +184,14 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, name, content, cause):
     message = refusal(save(tmp_path / name, content))
     assert message.startswith(str(tmp_path / name))
     assert cause in message
+
+
+@pytest.mark.parametrize("method", ["ZIP_DEFLATED", "ZIP_BZIP2", "ZIP_LZMA", "ZIP_ZSTANDARD"])
+def test_damage_is_named_whatever_a_zip_is_compressed_with(tmp_path, method):
+    content = bytearray(zipped({"a.csv": TEXT}, getattr(zipfile, method)))
+    assert load(save(tmp_path / "whole.zip", bytes(content))).grid.periods > 1
+    content[35:60] = b"\xff" * 25  # the member's first bytes
+    assert "cannot be read" in refusal(save(tmp_path / "a.zip", bytes(content)))
 
 
 def test_no_data(tmp_path):

@@ -230,5 +230,5 @@ def test_tuned_settings_give_the_loss_that_was_reported(network, tmp_path, monke
 def test_other_detectors_do_without_the_slowest_imports(network, tmp_path):
     network.frame().write_parquet(tmp_path / "kpis.parquet")
     program = "import sys, kpiwatch; kpiwatch.detect('kpis.parquet'); "
-    program += "exit(len({'torch', 'scipy.stats'} & set(sys.modules)))"
+    program += "exit(len({'torch', 'scipy.stats', 'distributed', 'optuna'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy  # which loads `stats`, the slowest of all imports, only when that is used
+lazy from scipy.stats import false_discovery_control  # the slowest of all imports
 
 from kpiwatch.changes.days import Days
 from kpiwatch.changes.effects import Effects, Series
@@ -150,7 +150,7 @@ def _with_verdicts(table: pl.DataFrame, family: str) -> pl.DataFrame:
     numbers = pl.selectors.float()
     table = table.with_columns(pl.when(numbers.is_finite()).then(numbers.round_sig_figs(6)))
     parts = [
-        part.with_columns(chance=scipy.stats.false_discovery_control(part["chance"].fill_null(1)))
+        part.with_columns(chance=false_discovery_control(part["chance"].fill_null(1)))
         for part in table.partition_by(family)
     ]
     is_found = (pl.col("chance") <= FALSE_DISCOVERIES) & pl.col("is_material")

@@ -21,7 +21,7 @@ class Days(Rows):
     weight: Floats
 
     @classmethod
-    def of(cls, panel: Panel, windows: Windows) -> "Days":
+    def of(cls, panel: Panel, windows: Windows) -> Days:
         """A day before the change is held to the others, or it would seem calmer than one after."""
         is_sound = panel.status[:, windows.periods] == Status.PRESENT
         by_match, by_day, sums = _summing(windows.match), _summing(windows.day), []
@@ -41,7 +41,7 @@ class Days(Rows):
         largest = np.finfo(np.float32).max
         return cls(*np.array(sums).clip(-largest, largest).astype(np.float32).transpose(1, 2, 0, 3))
 
-    def together(self, rows: Indices) -> "Days":
+    def together(self, rows: Indices) -> Days:
         sums = {name: a[rows].sum(axis=0, keepdims=True) for name, a in self.to_arrays().items()}
         return Days(**sums)
 

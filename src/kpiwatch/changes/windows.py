@@ -26,9 +26,7 @@ class Windows:
     matched_by: str
 
     @classmethod
-    def around(
-        cls, grid: TimeGrid, at: int, until: int, days: int, country: str | None
-    ) -> "Windows":
+    def around(cls, grid: TimeGrid, at: int, until: int, days: int, country: str | None) -> Windows:
         """A period in which the work was going on is on neither side."""
         starts, ends = grid.edges[:-1], grid.edges[1:]
         half = grid.step_seconds // 2  # a local day is not always 24 hours

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from kpiwatch.cli.exits import exit_status
 from kpiwatch.cli.terminal import Terminal
 from kpiwatch.launch import is_leader
+lazy from kpiwatch.cli.commands import app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
 
     def run() -> None:
-        from kpiwatch.cli.commands import app
-
         if not is_leader():
             sys.stdout = io.StringIO()
         app(arguments, console=Terminal(sys.stdout))

@@ -1,4 +1,4 @@
-"""The commands. Their docstrings are the help text, and each imports what it needs as it runs."""
+"""The commands. Their docstrings are the help text, and what they need is imported as they run."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -30,6 +30,10 @@ from kpiwatch.cli.terminal import print_json
 from kpiwatch.errors import InputError
 from kpiwatch.folders import replace_folder
 from kpiwatch.settings import load_settings
+lazy from kpiwatch import evaluation, simulation
+lazy from kpiwatch.cli.compare import show_comparison
+lazy from kpiwatch.cli.evaluate import show_evaluation
+lazy from kpiwatch.cli.live import serve_demo, serve_workspace
 
 app = App(
     name="kpiwatch",
@@ -65,11 +69,7 @@ def demo(
         port: With --live, the port to listen on. Default: 8737.
     """
     if live:
-        from kpiwatch.cli.live import serve_demo
-
         return serve_demo(out or Path("kpiwatch-live"), port)
-    from kpiwatch import simulation
-
     out = out or Path("kpiwatch-demo")
     network, zone, country = out / "simulated", "Europe/Oslo", "NO"
     with shown_progress() as progress:
@@ -155,8 +155,6 @@ def serve(
         host: The address to listen on. Default: 127.0.0.1. Any other needs KPIWATCH_TOKEN.
         model: Begin with a model that `fit` saved, in place of learning from the first data.
     """
-    from kpiwatch.cli.live import serve_workspace
-
     serve_workspace(workspace, port=port, host=host, model=model and model.absolute())
 
 
@@ -234,8 +232,6 @@ def compare(
         days: How many days after the change to use, at most.
         out: A folder for comparison.csv, which has every element and KPI.
     """
-    from kpiwatch.cli.compare import show_comparison
-
     asked: dict[str, Any] = {"at": at, "until": until, "changed": changed, "days": days, "out": out}
     with shown_progress() as progress:
         comparison = kpiwatch.compare(data, progress=progress, **asked, **options.keywords())
@@ -349,9 +345,6 @@ def evaluate(
         date_order: How to read a date such as 01/02/2024 in the labels.
         encoding: The labels' encoding, if it is not Unicode: cp1252, gbk.
     """
-    from kpiwatch import evaluation
-    from kpiwatch.cli.evaluate import show_evaluation
-
     read = {"date_order": date_order, "encoding": encoding}
     outcome = evaluation.evaluate(run, labels, load_settings(config, timezone=timezone, read=read))
     if as_json:
@@ -386,8 +379,6 @@ def simulate(
         start: The first day, as YYYY-MM-DD.
         faults: Whether to plant faults.
     """
-    from kpiwatch import simulation
-
     asked: dict[str, Any] = {
         "cells": cells,
         "days": days,

@@ -1,24 +1,20 @@
 """What each command prints when it is done."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kpiwatch.cli.terminal import Terminal
 from kpiwatch.errors import examples
-
-if TYPE_CHECKING:
-    from kpiwatch.incidents.records import Incident
-    from kpiwatch.ingest import Dataset
-    from kpiwatch.panel import Kpi, TimeGrid
-    from kpiwatch.pipeline.model import Model
-    from kpiwatch.pipeline.result import Result
-    from kpiwatch.pipeline.tuning import Tuning
-    from kpiwatch.simulation import AnySimulation
+lazy from kpiwatch.incidents.records import Incident
+lazy from kpiwatch.ingest import Dataset
+lazy from kpiwatch.panel import Kpi, TimeGrid
+lazy from kpiwatch.pipeline.model import Model
+lazy from kpiwatch.pipeline.result import Result
+lazy from kpiwatch.pipeline.tuning import Tuning
+lazy from kpiwatch.simulation import AnySimulation
 
 TOP_INCIDENTS = 10
 TOP_TRIALS = 10

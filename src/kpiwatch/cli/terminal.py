@@ -13,7 +13,7 @@ from rich.text import Text
 # Control characters, line separators, direction overrides, and the bytes of undecodable paths.
 _NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-Part = str | tuple[str, str]  # text, or text and its style
+type Part = str | tuple[str, str]  # text, or text and its style
 
 
 class Terminal(Console):

@@ -9,32 +9,16 @@ from kpiwatch.detectors.seasonal import Seasonal
 from kpiwatch.detectors.two_stage import TwoStage
 from kpiwatch.errors import InputError
 from kpiwatch.settings import Settings
+lazy from kpiwatch.detectors.concept_vae import ConceptVae
+lazy from kpiwatch.detectors.graph_attention import GraphAttention
+lazy from kpiwatch.detectors.neighbours import Neighbours
 
-
-def _graph_attention(settings: Settings) -> Detector[Any, Any]:
-    # PyTorch takes a second to import, which other detectors need not pay.
-    from kpiwatch.detectors.graph_attention import GraphAttention
-
-    return GraphAttention(settings)
-
-
-def _neighbours(settings: Settings) -> Detector[Any, Any]:
-    from kpiwatch.detectors.neighbours import Neighbours
-
-    return Neighbours(settings)
-
-
-def _concept_vae(settings: Settings) -> Detector[Any, Any]:
-    from kpiwatch.detectors.concept_vae import ConceptVae
-
-    return ConceptVae(settings)
-
-
+# Behind a lambda, a class is imported only when it is used: PyTorch takes seconds.
 DETECTORS: dict[str, Callable[[Settings], Detector[Any, Any]]] = {
     "seasonal": Seasonal,
-    "graph-attention": _graph_attention,
-    "concept-vae": _concept_vae,
-    "neighbours": _neighbours,
+    "graph-attention": lambda settings: GraphAttention(settings),
+    "concept-vae": lambda settings: ConceptVae(settings),
+    "neighbours": lambda settings: Neighbours(settings),
     "two-stage": TwoStage,
 }
 DEFAULT_DETECTOR = "seasonal"

@@ -1,15 +1,13 @@
 """The state of a detector that reads windows of scaled values."""
 
 from dataclasses import dataclass, make_dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kpiwatch.panel import TimeGrid
 from kpiwatch.panel.arrays import Floats, Rows
-
-Record = TypeVar("Record", bound=Rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ def after_nothing(inputs: Floats, periods: int) -> Floats:
     return np.pad(inputs, ((0, 0), (periods, 0), (0, 0)), constant_values=np.nan)
 
 
-def holding(record: type[Record], scaler: type[Rows]) -> type[Record]:
+def holding[Record: Rows](record: type[Record], scaler: type[Rows]) -> type[Record]:
     """The same record with its scaler's type declared, which loading it needs."""
     return make_dataclass(
         record.__name__, [("scaler", scaler)], bases=(record,), frozen=True, eq=False

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,6 @@ from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.panel import Kpi, Panel, PanelSource, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Rows
 from kpiwatch.progress import Progress, no_progress
-
-Model = TypeVar("Model", bound=Rows)
-State = TypeVar("State", bound=Rows)
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Fit(Generic[Model, State]):
+class Fit[Model: Rows, State: Rows]:
     """A model, its state at the end of the history, and held-out evidence on that history.
 
     The evidence is no closer to the history than it will be to later data, so it serves both to
@@ -100,7 +97,7 @@ class Fit(Generic[Model, State]):
     evidence: Evidence
 
 
-class Detector(Protocol[Model, State]):
+class Detector[Model: Rows, State: Rows](Protocol):
     """Both methods are pure, and judge suspect rows without learning from them.
 
     Models and states have one row per element, in the order of the panel's elements, and are

@@ -77,7 +77,7 @@ class Labelled(Rows):
     known: Indices  # the first period that begins with it known
 
     @classmethod
-    def of(cls, labels: pl.DataFrame, names: Sequence[str], grid: TimeGrid) -> "Labelled":
+    def of(cls, labels: pl.DataFrame, names: Sequence[str], grid: TimeGrid) -> Labelled:
         everywhere, nowhere = len(names), -1
         place = {name: row for row, name in enumerate(names)} | {None: everywhere}
         row = np.array([place.get(name, nowhere) for name in labels["element"].to_list()], np.intp)

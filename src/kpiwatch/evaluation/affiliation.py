@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kpiwatch.evaluation.events import Events, overlapping
 
-Reals = NDArray[np.float64]
+type Reals = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ MEASURES = ("pointwise", "overlap", "affiliation")
 
 # [measure, (precision, recall), (part, whole), stream]. The streams are each KPI and then their
 # union. Tallies add up over groups of elements.
-Tally = NDArray[np.float64]
+type Tally = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class PrecisionRecall:
         return {"precision": self.precision, "recall": self.recall, "f1": self.f1}
 
 
-Comparison = dict[str, dict[str, PrecisionRecall]]  # by measure, and then by aggregation
+type Comparison = dict[str, dict[str, PrecisionRecall]]  # by measure, and then by aggregation
 
 
 def compare_flags(flags: Mask, labels: Mask) -> Comparison:

@@ -18,7 +18,7 @@ class Events:
     stop: NDArray[np.intp]
 
     @classmethod
-    def of(cls, mask: Mask) -> "Events":
+    def of(cls, mask: Mask) -> Events:
         series, start, stop = find_runs(mask)
         origin = series * mask.shape[1]
         return cls(series, origin + start, origin + stop)

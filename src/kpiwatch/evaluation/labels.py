@@ -30,7 +30,7 @@ class Labels:
     of_other_elements: int
     of_other_times: int
 
-    def of_kind(self, kind: str) -> "Labels":
+    def of_kind(self, kind: str) -> Labels:
         return replace(self, spans=self.spans.filter(pl.col("kind") == kind))
 
     @property

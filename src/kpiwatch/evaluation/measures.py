@@ -6,9 +6,9 @@ from operator import add
 import numpy as np
 from numpy.typing import NDArray
 
-Mask = NDArray[np.bool_]
-Scores = NDArray[np.floating]  # higher is worse; NaN is "not judged"
-Alarms = NDArray[np.integer]  # 0 for none; on one element, equal numbers are one alarm
+type Mask = NDArray[np.bool_]
+type Scores = NDArray[np.floating]  # higher is worse; NaN is "not judged"
+type Alarms = NDArray[np.integer]  # 0 for none; on one element, equal numbers are one alarm
 
 LONGEST_GAP_IN_AN_ALARM = 3
 
@@ -26,8 +26,8 @@ class Measures:
     alarm_periods: int = 0
     true_alarm_periods: int = 0
 
-    def __add__(self, other: "Measures") -> "Measures":
-        return Measures(*map(add, astuple(self), astuple(other)))
+    def __add__(self, other: Measures) -> Measures:
+        return Measures(*map(add, astuple(self), astuple(other), strict=True))
 
     @property
     def average_precision(self) -> float | None:

@@ -27,7 +27,7 @@ class Artefacts(Rows):
     @classmethod
     def of(
         cls, panel: Panel, evidence: Evidence, sigmas: Floats, rows: Indices, first_period: int
-    ) -> "Artefacts":
+    ) -> Artefacts:
         element = time = np.zeros(0, np.intp)
         if decisions := evidence.decisions:
             is_artefact = (decisions.verdict == ARTEFACT) & (sigmas[:, decisions.columns] != 0)

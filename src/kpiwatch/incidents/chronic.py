@@ -73,9 +73,8 @@ def find_chronic(
         summary = f"{name} has been out of service for all or nearly all of the data."
         problems.append(ChronicProblem(name, Problem.DEAD, summary, downtime_minutes=minutes))
     ranked = [
-        found
+        *_kpi_problems(kpi, standing.badness[:, column], topology)
         for column, kpi in enumerate(map(_as_ratio, kpis))
-        for found in _kpi_problems(kpi, standing.badness[:, column], topology)
     ]
     return problems + [problem for _, problem in sorted(ranked, key=lambda found: -found[0])]
 

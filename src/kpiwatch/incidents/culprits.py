@@ -24,7 +24,7 @@ def worst_kpis(sums: Sums, symptom: Symptom, kpis: Sequence[Kpi]) -> tuple[KpiEv
         ratio(each.sum(axis=0, dtype=np.float64), judged).tolist()
         for each in (sums.actual, sums.expected, sums.sigmas)
     )
-    seen = np.sqrt(judged / max(judged.max(), 1))  # a KPI with few values has less to say
+    seen = np.sqrt(judged / judged.max(initial=1))  # a KPI with few values has less to say
     order = _worst_first(or_else(np.array(sigmas), 0) * seen, symptom, kpis)
     means: dict[str | None, float] = {kpi.name: actual[k] for k, kpi in enumerate(kpis)}
     return tuple(

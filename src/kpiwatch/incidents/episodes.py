@@ -45,10 +45,10 @@ class Episode:
     kind: Kind = Kind.DEGRADATION
     sheds_users: bool = False
 
-    def touches(self, other: "Episode", gap: int = 0) -> bool:
+    def touches(self, other: Episode, gap: int = 0) -> bool:
         return self.start <= other.stop + gap and other.start <= self.stop + gap
 
-    def absorb(self, other: "Episode") -> None:
+    def absorb(self, other: Episode) -> None:
         self.rows = sorted({*self.rows, *other.rows})
         self.start, self.stop = min(self.start, other.start), max(self.stop, other.stop)
 
@@ -66,11 +66,7 @@ def find_episodes(
     firsts, stops = (
         np.searchsorted(stretches.element, alarmed, side) for side in ("left", "right")
     )
-    return [
-        episode
-        for first, stop in zip(firsts, stops, strict=True)
-        for episode in finder.of_one_element(first, stop)
-    ]
+    return [*finder.of_one_element(first, stop) for first, stop in zip(firsts, stops, strict=True)]
 
 
 class _Finder:
@@ -200,7 +196,7 @@ class _Finder:
             if rows := self._trimmed(run.rows, run.symptom, merged):
                 merged.absorb(self._episode(rows, run.symptom))
             return [each for each in episodes if each not in others]
-        taken = {row for each in episodes for row in each.rows}
+        taken = {*each.rows for each in episodes}
         rest = [row for row in run.rows if row not in taken]
         if 2 * len(rest) <= len(run.rows) and not self._alarming[rest, run.symptom].any():
             return episodes
@@ -226,7 +222,7 @@ class _Finder:
 
     def _take_in(self, blanks: list[int], outage: Episode, episodes: list[Episode]) -> None:
         """Blank rows next to an outage are part of it, however few."""
-        taken = {row for each in episodes for row in each.rows}
+        taken = {*each.rows for each in episodes}
         start, stop = self._start, self._stop
         for row in [*reversed(blanks), *blanks]:
             if row not in taken and start[row] <= outage.stop and outage.start <= stop[row]:

@@ -67,7 +67,7 @@ def _with(known: list[Placed], opinion: Opinion, first_score: Floats) -> list[Pl
         if not same and is_plain and not np.isnan(first_score[placed.element]).all(axis=1).any():
             continue  # any detector sees these if they are real
         if all(_gives_way(each, placed) for each in same.values()):
-            seen = (name for each in same.values() for name in each.incident.detectors)
+            seen = (*each.incident.detectors for each in same.values())
             added.append(_seen_by(placed, *seen))
             for number in same:
                 kept.pop(number, None)

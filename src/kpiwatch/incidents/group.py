@@ -19,13 +19,13 @@ class Group:
     stop: int
 
     @classmethod
-    def of(cls, episodes: Iterable[Episode]) -> "Group":
+    def of(cls, episodes: Iterable[Episode]) -> Group:
         members = list(episodes)
         return cls(members, min(e.start for e in members), max(e.stop for e in members))
 
     @classmethod
-    def merge(cls, groups: Iterable["Group"]) -> "Group":
-        return cls.of(episode for group in groups for episode in group.episodes)
+    def merge(cls, groups: Iterable[Group]) -> Group:
+        return cls.of(*group.episodes for group in groups)
 
     @property
     def periods(self) -> int:
@@ -37,7 +37,7 @@ class Group:
 
     @property
     def rows(self) -> list[int]:
-        return [row for episode in self.episodes for row in episode.rows]
+        return [*episode.rows for episode in self.episodes]
 
     @cached_property
     def signature(self) -> tuple[Kind, Symptom]:

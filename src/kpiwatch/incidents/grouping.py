@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from kpiwatch.incidents.symptoms import Symptom
 from kpiwatch.incidents.topology import UNKNOWN, Topology
 from kpiwatch.panel import DAY, TimeGrid
 from kpiwatch.panel.runs import count_covering, spans_of
-
-Key = TypeVar("Key", bound=Hashable)
 
 _STORM = 0.15  # of the fleet at once, and of each member's length
 _LONGEST_HOLIDAY = 10 * DAY
@@ -45,7 +42,7 @@ def _across_the_network(groups: list[Group], topology: Topology, grid: TimeGrid)
     merged = []
     for (kind, _), alike in _split(groups, lambda group: group.signature).items():
         by_length = _split(alike, lambda group: group.periods > long).values()
-        joined = [group for own in by_length for group in merge_by_onset(own, network, grid)]
+        joined = [*merge_by_onset(own, network, grid) for own in by_length]
         merged += _storms(joined, topology, grid) if kind is Kind.DEGRADATION else joined
     return merged
 
@@ -72,7 +69,7 @@ def _group_demand(notices: list[Group], topology: Topology, grid: TimeGrid) -> l
     is_lasting = _split(notices, lambda group: group.periods > grid.periods_in(_LONGEST_HOLIDAY))
     users_moved = _split(is_lasting[False], lambda group: group.episodes[0].users_moved)
     by_area = _split(users_moved[False], partial(Group.part, codes=topology.area))
-    crowds = [crowd for groups in by_area.values() for crowd in _chain(groups, gap=0)]
+    crowds = [*_chain(groups, gap=0) for groups in by_area.values()]
     network = Part(len(topology.names), 2)
     return [
         *_chain(users_moved[True], gap=grid.periods_in(DAY)),
@@ -114,7 +111,9 @@ def _chain(groups: list[Group], gap: int) -> list[Group]:
     return [Group.merge(chain) for chain in chains]
 
 
-def _split(groups: Iterable[Group], key: Callable[[Group], Key]) -> dict[Key, list[Group]]:
+def _split[Key: Hashable](
+    groups: Iterable[Group], key: Callable[[Group], Key]
+) -> dict[Key, list[Group]]:
     parts: dict[Key, list[Group]] = defaultdict(list)
     for group in groups:
         parts[key(group)].append(group)

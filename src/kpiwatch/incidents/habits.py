@@ -52,7 +52,7 @@ class HabitState(Rows):
     absent_for: Floats
 
     @classmethod
-    def new(cls, elements: int) -> "HabitState":
+    def new(cls, elements: int) -> HabitState:
         return cls(np.zeros(elements, np.float32), np.full(elements, np.inf, np.float32))
 
 

@@ -34,7 +34,7 @@ class ImpactMeter:
     def __init__(self, findings: Findings, stretches: Stretches, episodes: list[Episode]) -> None:
         self._findings, kpis = findings, findings.kpis
         self._row = {episode: row for row, episode in enumerate(episodes)}
-        own = stretches.take(np.array([row for each in episodes for row in each.rows], np.intp))
+        own = stretches.take(np.array([*each.rows for each in episodes], np.intp))
         first = np.cumsum([0] + [len(episode.rows) for episode in episodes])[:-1]
         sums = own.sums.summed(first)
         periods = np.add.reduceat(own.stop - own.start, first)

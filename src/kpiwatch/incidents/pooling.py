@@ -46,7 +46,7 @@ class PoolState(Rows):
     energy: Floats  # [element, symptom]
 
     @classmethod
-    def new(cls, elements: int, kpis: int) -> "PoolState":
+    def new(cls, elements: int, kpis: int) -> PoolState:
         recent = np.full((elements, kpis), np.nan, np.float32)
         return cls(recent, np.ones((elements, _SYMPTOMS), np.float32))
 

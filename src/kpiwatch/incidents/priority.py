@@ -22,8 +22,8 @@ from kpiwatch.panel.statistics import compiled
 PRIORITY_SIGMAS = (4.0, 5.0, 6.5, 9.0, 13.0)
 _PRIORITY_ODDS = (0, 3, 6, 12, 20)
 FEW_GROUPS = 24
-Levels = NDArray[np.uint8]
-Counts = NDArray[np.int32]
+type Levels = NDArray[np.uint8]
+type Counts = NDArray[np.int32]
 GroupedBy = Literal["area", "element", "site", "network"]
 
 

@@ -105,4 +105,4 @@ def _problem(record: list[Occurrence], grid: TimeGrid) -> ChronicProblem:
 
 
 def _flat(lists: list[list[Occurrence]]) -> list[Occurrence]:
-    return [occurrence for occurrences in lists for occurrence in occurrences]
+    return [*occurrences for occurrences in lists]

@@ -48,7 +48,7 @@ class Sums(Rows):
         """The share of the expected that there was in these, by KPI."""
         return ratio(self.actual[rows].sum(axis=0), self.expected[rows].sum(axis=0))
 
-    def summed(self, first: Indices) -> "Sums":
+    def summed(self, first: Indices) -> Sums:
         """The sums over the spells that begin at these rows."""
         return Sums(**{name: _add_up(a, first) for name, a in self.to_arrays().items()})
 
@@ -84,7 +84,7 @@ class Stretches(Rows):
     def show(self, symptom: Symptom) -> Mask:
         return self.symptoms & symptom.bit != 0
 
-    def without_sums(self) -> "Stretches":
+    def without_sums(self) -> Stretches:
         """For taking many rows, where the figures by KPI are not needed."""
         return replace(self, first_off=self.first_off[:, :0], sums=self.sums.take(np.s_[:, :0]))
 
@@ -103,7 +103,7 @@ class Stretches(Rows):
         """The first row of each series of stretches that lie close together."""
         return np.flatnonzero(self._begins(GAP_PERIODS))
 
-    def joined_up(self) -> "Stretches":
+    def joined_up(self) -> Stretches:
         """Sorted, with each stretch that continues the one before merged into it."""
         order = np.lexsort((self.start, self.element))
         rows = self if (np.diff(order) > 0).all() else self.take(order)
@@ -121,14 +121,14 @@ class Stretches(Rows):
             sums=rows.sums.summed(first),
         )
 
-    def notable(self, keep: Mask | bool = False) -> "Stretches":
+    def notable(self, keep: Mask | bool = False) -> Stretches:
         """Only the stretches that lie close to a high score, or to one to `keep`."""
         first = self.bursts()
         kept = np.logical_or.reduceat(keep | (self.symptoms & _ALWAYS_NOTABLE != 0), first)
         kept |= self.strength(first).max(axis=(1, 2)) >= NOTABLE_SCORE
         return self if kept.all() else self.take(np.repeat(kept, np.diff(first, append=len(self))))
 
-    def without_first(self, periods: int) -> "Stretches":
+    def without_first(self, periods: int) -> Stretches:
         """Counted from so many periods later. One that is cut keeps its share of each sum."""
         rows = self.take(self.stop > periods)
         start = rows.start.clip(min=periods)

@@ -12,7 +12,7 @@ from kpiwatch.panel.arrays import Floats, Rows
 from kpiwatch.panel.statistics import compiled
 
 _FAR_OFF = 3.0
-Totals = NDArray[np.float64]
+type Totals = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Tally(Rows):
     far_off: Totals  # by a factor of three, either way
 
     @classmethod
-    def zero(cls, periods: int, kpis: int) -> "Tally":
+    def zero(cls, periods: int, kpis: int) -> Tally:
         return cls(*np.zeros((2, periods)), *np.zeros((7, periods, kpis)))
 
 

@@ -51,7 +51,7 @@ class UnrestState(Rows):
     means: Floats  # [element, quick or lingering]
 
     @classmethod
-    def new(cls, elements: int, kpis: int) -> "UnrestState":
+    def new(cls, elements: int, kpis: int) -> UnrestState:
         zeros = np.zeros((elements, kpis), np.float32)
         recent = np.full((elements, kpis, 3), np.nan, np.float32)
         return cls(recent, zeros + 1, zeros, np.zeros((elements, 2), np.float32))

@@ -45,7 +45,7 @@ class Momentum(Rows):
     plunges: Floats
 
     @classmethod
-    def new(cls, elements: int, kpis: Sequence[Kpi]) -> "Momentum":
+    def new(cls, elements: int, kpis: Sequence[Kpi]) -> Momentum:
         return cls(
             PoolState.new(elements, len(kpis)),
             np.zeros((elements, len(kpis)), np.float32),

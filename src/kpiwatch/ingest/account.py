@@ -54,7 +54,7 @@ class Notes:
     def has_warnings(self) -> bool:
         return bool(self._warnings)
 
-    def adopt(self, other: "Notes", sources: list[str]) -> None:
+    def adopt(self, other: Notes, sources: list[str]) -> None:
         """What was noted of one table holds for the files that it was made of."""
         for sentence in other._sources:
             self._sources.setdefault(sentence, {}).update(dict.fromkeys(sources))
@@ -64,7 +64,7 @@ class Notes:
 
     def account(self, rows: int) -> Account:
         skipped = {each["source"] for each in self._lists.get("skipped", ())}
-        read = (name for each in self._lists.get("layouts", ()) for name in each["tables"])
+        read = (*each["tables"] for each in self._lists.get("layouts", ()))
         tables = sorted(name for name in read if name not in skipped)
         settled = {key: value for key, value in self._settled.items() if value is not None}
         notes, warnings = (tuple(map(self._said, each)) for each in (self._sources, self._warnings))

@@ -7,6 +7,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression.zstd import ZstdError
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -17,10 +18,18 @@ from kpiwatch.errors import InputError
 from kpiwatch.ingest import limits
 
 # zipfile raises RuntimeError for a password, and its subclass for an unknown method.
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    ZstdError,
+    zipfile.BadZipFile,
+    RuntimeError,
+)
 _USUAL_INFLATION = 12
 _GZIP, _SMALL_BYTES = b"\x1f\x8b", 128 << 10
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+type Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class DamagedError(InputError):

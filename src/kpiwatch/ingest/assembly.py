@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +18,6 @@ from kpiwatch.ingest.timeline import Timeline
 from kpiwatch.panel import Status, TimeGrid, block_size, sample_size
 from kpiwatch.panel.arrays import Floats, Mask
 from kpiwatch.resources import map_shards
-
-Kept = TypeVar("Kept", bound="Part")
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Block(Part):
 
 
 @dataclass(frozen=True)
-class Blocks(Generic[Kept]):
+class Blocks[Kept: Part]:
     """The panel. Element `e` is number `place[e] % size` in block `place[e] // size`."""
 
     blocks: list[Kept]
@@ -107,7 +104,7 @@ class _Piece:
     rest: tuple[Codes, Codes, Codes, Values]  # as the kernels take them
     is_suspect: Mask
 
-    def only(self, rows: Mask) -> "_Piece":
+    def only(self, rows: Mask) -> _Piece:
         period, kpi, columns, values = self.rest
         rest = period[rows], kpi[rows], columns, values[rows]
         return _Piece(self.origin, self.element[rows], rest, self.is_suspect[rows])

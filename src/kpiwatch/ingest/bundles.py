@@ -61,7 +61,7 @@ class Bundle:
         ends = replace(self, bodies=last_rows).table(settings, Notes()).whole()
         return all(ends[name].n_unique() == 1 for name in headings.having("period", ends.columns))
 
-    def halves(self) -> list["Bundle"]:
+    def halves(self) -> list[Bundle]:
         middle = len(self.files) // 2
         parts = slice(middle), slice(middle, None)
         return [Bundle(self.header, self.files[part], self.bodies[part]) for part in parts]

@@ -16,7 +16,7 @@ from kpiwatch.ingest.rows import Rows
 def unite(tables: Sequence[Rows], unread: Iterable[str] = ()) -> list[str]:
     """Names match whatever their case. A long table has no order of its own, so its are sorted."""
     tables = sorted(tables, key=lambda table: table.name)
-    wide = (name for table in tables if not table.layout.kpi_name for name in table.kpis)
+    wide = (*table.kpis for table in tables if not table.layout.kpi_name)
     long = {name for table in tables if table.layout.kpi_name for name in table.kpis if name}
     names: dict[str, str] = {}
     for name in filter(None, dict.fromkeys([*wide, *sorted(long), *unread])):

@@ -82,7 +82,7 @@ class _Text:
                     lambda count: text.readline(count).encode(),
                     size,
                 )
-            except (UnicodeError, LookupError):
+            except UnicodeError, LookupError:
                 raise self.wrong_encoding() from None
 
     def edges(self, size: int) -> list[int]:

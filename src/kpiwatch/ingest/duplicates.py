@@ -14,7 +14,7 @@ from kpiwatch.ingest.spacing import period_text
 from kpiwatch.ingest.timeline import Timeline
 from kpiwatch.panel import DAY, TimeGrid
 
-Counts = NDArray[np.int64]
+type Counts = NDArray[np.int64]
 _SYSTEMATIC_SHARE, _SYSTEMATIC_COUNT = 0.2, 3  # of one element's periods
 _REPLACED_SHARE = 0.9  # a later file that differs in more may be of something else
 _OUTCOMES = {"mean": "took the mean", "sum": "took the sum"}
@@ -36,7 +36,7 @@ class Tally:
     identical: Counts
 
     @classmethod
-    def of(cls, present: NDArray[np.uint8], repeats: NDArray[np.uint8]) -> "Tally":
+    def of(cls, present: NDArray[np.uint8], repeats: NDArray[np.uint8]) -> Tally:
         rows, conflicts = np.count_nonzero(present, axis=1), repeats == CONFLICTING
         stride = np.ones(len(present), np.int64)
         for element in np.flatnonzero((rows > 5) & ~(present[:, 1:] & present[:, :-1]).any(axis=1)):
@@ -48,7 +48,7 @@ class Tally:
         return cls(rows, own, replaced, stride, *by_period, identical)
 
     @classmethod
-    def joined(cls, parts: list["Tally"], place: NDArray[np.int32]) -> "Tally":
+    def joined(cls, parts: list[Tally], place: NDArray[np.int32]) -> Tally:
         """One tally of all blocks, with its elements in the order of their names."""
         columns = [[getattr(part, field.name) for part in parts] for field in fields(cls)]
         by_element = [np.concatenate(column)[place] for column in columns[:4]]

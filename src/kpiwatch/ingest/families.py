@@ -84,7 +84,7 @@ class Classes:
             else []
             for each in families
         ]
-        names = iter(objects.name_objects([each for own in found for each in own]))
+        names = iter(objects.name_objects([*own for own in found]))
         return [
             _with_objects(family, own, [next(names) for _ in own]) if own else family
             for family, own in zip(families, found, strict=True)
@@ -98,7 +98,7 @@ def _node_column(columns: Sequence[str]) -> str | None:
 def _objects(descriptions: Descriptions) -> list[ManagedObject]:
     table, node = descriptions.table().fill_null(""), _node_column(descriptions.columns)
     nodes = table[node] if node else [""] * table.height
-    return list(map(objects.parse, table[descriptions.objects_in or ""], nodes))
+    return list(map(objects.parse, table[descriptions.objects_in or ""], nodes, strict=True))
 
 
 def _with_objects(family: Family, found: list[ManagedObject], names: list[str]) -> Family:

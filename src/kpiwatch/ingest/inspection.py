@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tomli_w
@@ -10,9 +10,7 @@ import tomli_w
 from kpiwatch.panel import Kpi, Status
 from kpiwatch.panel.runs import spans_of
 from kpiwatch.settings import KpiSettings
-
-if TYPE_CHECKING:
-    from kpiwatch.ingest.dataset import Dataset
+lazy from kpiwatch.ingest.dataset import Dataset
 
 _LISTS = ("skipped", "object_classes", "unlisted_elements", "listed_without_data")
 _PREFACE = """\
@@ -22,7 +20,7 @@ _PREFACE = """\
 """
 
 
-def describe(dataset: "Dataset") -> dict[str, Any]:
+def describe(dataset: Dataset) -> dict[str, Any]:
     grid, account = dataset.grid, dataset.account
     return {
         "elements": dataset.elements["element"].to_list(),
@@ -48,7 +46,7 @@ def describe(dataset: "Dataset") -> dict[str, Any]:
     }
 
 
-def _completeness(dataset: "Dataset") -> dict[str, Any]:
+def _completeness(dataset: Dataset) -> dict[str, Any]:
     grid, names = dataset.grid, dataset.elements["element"]
     has_rows, counts = np.zeros(grid.periods, np.bool_), []
     for rows in dataset.block_rows():
@@ -83,7 +81,7 @@ def _layouts(tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return list(alike.values())
 
 
-def config(dataset: "Dataset") -> str:
+def config(dataset: Dataset) -> str:
     settings = dataset.settings
     values = settings.model_dump(exclude_unset=True, exclude_none=True, exclude={"monitor"})
     read = dataset.account.settled | values.get("read", {})

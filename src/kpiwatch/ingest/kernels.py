@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.statistics import compiled
 
-Codes = NDArray[np.int32]
-Values = NDArray[np.floating]
+type Codes = NDArray[np.int32]
+type Values = NDArray[np.floating]
 # How a value came again: the same, with another from a later file, or from the same one.
 IDENTICAL, REPLACED, CONFLICTING = 1, 2, 3
 

@@ -93,12 +93,12 @@ class KpiName:
     subject: frozenset[str]
 
     @classmethod
-    def parse(cls, name: str) -> "KpiName":
+    def parse(cls, name: str) -> KpiName:
         name = _FOREIGN.sub(lambda word: f" {vocabulary.CHINESE_KPI_WORDS[word[0]]} ", name)
         name = headings.without_accents(name)
         for pattern, replacement in _REWRITES:
             name = pattern.sub(replacement, name)
-        words = {part for word in _WORD.findall(name) for part in _parts(word.lower())}
+        words = {*_parts(word.lower()) for word in _WORD.findall(name)}
         words = {vocabulary.OTHER_KPI_WORDS.get(word, word) for word in words}
         ideas = frozenset(idea for idea, spellings in _IDEAS.items() if words & spellings)
         subject = frozenset(_SAME_WORD.get(word, word) for word in words - _NOT_THE_SUBJECT)

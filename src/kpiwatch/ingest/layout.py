@@ -136,7 +136,7 @@ def _given_descriptors(table: Table, settings: ReadSettings) -> list[str]:
 
 def naming_order(columns: list[str]) -> list[str]:
     """The columns whose heading says that they may name an element, the likeliest first."""
-    return [name for level in _NAMING for name in headings.having(level, columns)]
+    return [*headings.having(level, columns) for level in _NAMING]
 
 
 def _kpi_columns(

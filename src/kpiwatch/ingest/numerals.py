@@ -161,7 +161,7 @@ class Numerals:
         self.unreadable[column] += unreadable.height
         self._examples.setdefault(column, unreadable["text"][0])
 
-    def adopt(self, other: "Numerals") -> None:
+    def adopt(self, other: Numerals) -> None:
         """What was found in a later part of the same table."""
         self.percent |= other.percent
         self.unreadable.update(other.unreadable)

@@ -18,7 +18,7 @@ from kpiwatch.ingest import headings
 from kpiwatch.ingest.account import Notes
 
 ALSO = " + "  # between the objects of a Nokia result that has several
-Pairs = list[tuple[str, str]]
+type Pairs = list[tuple[str, str]]
 
 _HUAWEI = re.compile(r"([^=]*)/([^/:=]+):(.*)", re.DOTALL)
 _NOKIA = re.compile(r"(?:(?>(?:DN:|NE-)*[A-Z][A-Z0-9_]+-[^/=]+)(?:/|$))+")
@@ -120,7 +120,7 @@ def name_objects(objects: Sequence[ManagedObject]) -> list[str]:
         operators[each.identity].add(each.plmn)
     objects = [_by_operator(o) if len(operators[o.identity] - {""}) > 1 else o for o in objects]
     names = {each.identity: each.names for each in reversed(objects)}
-    takers = Counter(name for own in names.values() for name in set(own))
+    takers = Counter(*set(own) for own in names.values())
     chosen = {
         identity: next((name for name in own if takers[name] == 1), own[-1])
         for identity, own in names.items()

@@ -49,7 +49,7 @@ class RowReader:
         self.found = Found(rows, Numerals(table.name, settings.decimal, table.separator))
         self.found.numerals.learn(table.sample.select(rows.layout.values))
 
-    def afresh(self) -> "RowReader":
+    def afresh(self) -> RowReader:
         """Another of the same table, with codes of its own."""
         descriptions = Descriptions(self.table.name, self._rows.descriptions.columns)
         rows = Rows(self.table.name, self._layout, descriptions)

@@ -34,7 +34,7 @@ class Shelf:
     def __reduce__(self) -> tuple[Any, ...]:
         return Shelf, (None, self._shared)
 
-    def put(self, array: NDArray[Any]) -> "Stored":
+    def put(self, array: NDArray[Any]) -> Stored:
         try:
             return _share(array, self._shared) if self._shared else self._keep(array)
         except OSError as error:
@@ -44,7 +44,7 @@ class Shelf:
                 "Set TMPDIR to a folder with room for 10 to 20 bytes per value",
             ) from None
 
-    def _keep(self, array: NDArray[Any]) -> "Stored":
+    def _keep(self, array: NDArray[Any]) -> Stored:
         with self._lock:
             if array.nbytes <= self._room:
                 self._room -= array.nbytes
@@ -64,7 +64,7 @@ class Shelf:
             file.readinto(array.data)
 
 
-def _share(array: NDArray[Any], folder: SharedFolder) -> "Stored":
+def _share(array: NDArray[Any], folder: SharedFolder) -> Stored:
     if array.nbytes < _LEAST_SHARED_BYTES:
         return array
     file = _SharedFile(folder, folder.new_name())
@@ -104,4 +104,4 @@ class _Spilled:
         return (_share(self[:], shared) if shared else self[:]).__reduce__()
 
 
-Stored = NDArray[Any] | _Spilled
+type Stored = NDArray[Any] | _Spilled

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, pairwise
 from pathlib import Path, PurePath
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -22,7 +22,7 @@ from kpiwatch.ingest.table import NoKpisError, Table
 from kpiwatch.ingest.workbook import check_extent, open_sheets
 from kpiwatch.settings import ReadSettings
 
-Data: TypeAlias = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
+type Data = Any  # a path, folder or glob; a polars or pandas frame; or a sequence of those
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SUFFIXES |= {".xml", ".zip", ""}  # the last is what `.gz` leaves
@@ -86,7 +86,7 @@ class Sources:
         for table in (item for item in items if isinstance(item, Table)):
             self._named.add(table.name)
             yield table
-        found = {path for text in paths for path in self._expand(text)}
+        found = {*self._expand(text) for text in paths}
         for file in self._without_copies(_oldest_first([*map(archives.on_disk, found)])):
             yield from self._open(file)
         for number, frame in enumerate(frames, 1):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kpiwatch.errors import InputError
 from kpiwatch.panel import DAY, HOUR
 
-Seconds = NDArray[np.int64]
+type Seconds = NDArray[np.int64]
 MINUTE = 60
 _USUAL = [minutes * MINUTE for minutes in range(1, 1441) if 1440 % minutes == 0]
 _UNITS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": 1}

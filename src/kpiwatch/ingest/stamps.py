@@ -76,7 +76,7 @@ def time_of_day(hour: pl.Series) -> pl.Series:
 def _with_format(text: pl.Series, form: str) -> pl.Series:
     try:
         return text.str.to_datetime(form, strict=False, time_unit="ms")
-    except (pl.exceptions.PolarsError, ValueError):
+    except pl.exceptions.PolarsError, ValueError:
         raise InputError(
             "--time-format", f"{form!r} is not a pattern", "Give one such as '%d.%m.%Y %H:%M'"
         ) from None

@@ -13,8 +13,8 @@ HEADER_ROWS = 60  # the header is looked for among this many rows
 _DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s*\d{4}-\d\d-\d\dT")
 _COUNTED_TIME = re.compile(r"\s*\d{8}")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
-Numbers = Mapping[str, type[pl.DataType]]
-Batches = Callable[[Numbers], Iterator[pl.DataFrame]]
+type Numbers = Mapping[str, type[pl.DataType]]
+type Batches = Callable[[Numbers], Iterator[pl.DataFrame]]
 
 
 class NoKpisError(InputError):

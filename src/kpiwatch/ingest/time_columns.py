@@ -11,7 +11,7 @@ from kpiwatch.panel import DAY
 from kpiwatch.settings import ReadSettings
 
 _VAGUE = (None, "hour", "period", "bookkeeping")  # headings that leave it to the values
-Dated = dict[str, pl.DataFrame]  # column -> some of its distinct values, parsed
+type Dated = dict[str, pl.DataFrame]  # column -> some of its distinct values, parsed
 
 
 def dated_columns(sample: pl.DataFrame, numeric: set[str]) -> Dated:

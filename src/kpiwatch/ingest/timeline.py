@@ -82,7 +82,7 @@ def _data_zone(settings: Settings) -> str:
     zone = settings.read.data_timezone or settings.timezone
     try:
         ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise InputError(
             "--data-timezone", f"{zone!r} is not a time zone", "Give one such as UTC or Asia/Tokyo"
         ) from None
@@ -209,7 +209,7 @@ def _one_period(
             by_step.setdefault(own, []).append(index)
     if settings.read.period:
         step = parse_period(settings.read.period)
-        others = [i for own, found in by_step.items() if own != step for i in found]
+        others = [*found for own, found in by_step.items() if own != step]
         if step not in by_step:
             return times, step
         for index in others:

@@ -62,7 +62,7 @@ class Monitor:
 
     @property
     def duties(self) -> list[Duty]:
-        return [duty for lane in self.lanes for duty in lane]
+        return [*lane for lane in self.lanes]
 
     @property
     def grid(self) -> TimeGrid | None:

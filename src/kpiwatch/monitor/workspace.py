@@ -40,7 +40,7 @@ class Workspace:
     clock: Callable[[], float] = time.time
 
     @classmethod
-    def at(cls, root: Path, **monitor: Any) -> "Workspace":
+    def at(cls, root: Path, **monitor: Any) -> Workspace:
         """The keywords override the environment, and that overrides `[monitor]`."""
         config = root / CONFIG
         given = {key: os.environ.get(name) or None for key, name in _FROM_ENVIRONMENT.items()}

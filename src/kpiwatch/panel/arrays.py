@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]  # float32 at run time, which NumPy's stubs cannot follow
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+type Floats = NDArray[np.floating[Any]]  # float32 at run time, which NumPy's stubs cannot follow
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Rows:
 
     @classmethod
     def from_arrays(
-        cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "", **types: type["Rows"]
+        cls, arrays: Mapping[str, NDArray[Any]], prefix: str = "", **types: type[Rows]
     ) -> Self:
         """The inverse of `to_arrays`. `types` names the records behind fields of type `Rows`."""
         parts: dict[str, Any] = {}

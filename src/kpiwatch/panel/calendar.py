@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import holidays  # slow to import, and most runs name no country
 
 from kpiwatch.panel.grid import DAY, TimeGrid
 
@@ -60,8 +61,6 @@ def local_calendar(grid: TimeGrid, country: str | None = None) -> Calendar:
     kind_of_day = (dates + _THURSDAY) % 7
     weekend = {5, 6}
     if country:
-        import holidays  # slow to import, and most runs name no country
-
         public = holidays.country_holidays(country)
         kind_of_day[[day in public for day in dates.astype("datetime64[D]").tolist()]] = HOLIDAY
         weekend = set(public.weekend)

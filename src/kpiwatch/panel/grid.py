@@ -75,10 +75,10 @@ class TimeGrid:
         """A duration as a number of periods, at least one."""
         return max(1, round(seconds / self.step_seconds))
 
-    def between(self, first: int, stop: int) -> "TimeGrid":
+    def between(self, first: int, stop: int) -> TimeGrid:
         return replace(self, start=int(self.edges[first]), periods=stop - first)
 
-    def begun_earlier(self, periods: int) -> "TimeGrid":
+    def begun_earlier(self, periods: int) -> TimeGrid:
         """The same grid, with this many more periods before it."""
         lead = timedelta(seconds=periods * self.step_seconds)
         start = self.start - int(lead.total_seconds())
@@ -86,7 +86,7 @@ class TimeGrid:
             start = instant(self.local_time(self.start) - lead, self.timezone)
         return replace(self, start=start, periods=periods + self.periods)
 
-    def spanning(self, start: int, end: int) -> "TimeGrid":
+    def spanning(self, start: int, end: int) -> TimeGrid:
         """The whole periods between two instants, on this grid continued either way."""
         before = self.begun_earlier((self.start - start) // self.step_seconds + 2)
         wide = replace(before, periods=max(end - start, 0) // self.step_seconds + 5)

@@ -57,7 +57,7 @@ class PanelSource(Protocol):
     def block_rows(self) -> Iterator[NDArray[np.intp]]:
         """Split the rows of `elements` into groups that fit in memory and are cheap to take."""
 
-    def take(self, rows: NDArray[np.intp]) -> "Panel":
+    def take(self, rows: NDArray[np.intp]) -> Panel:
         """The panel of these rows of `elements`, in the order given."""
 
 
@@ -79,7 +79,7 @@ class Panel:
             raise TypeError("a panel holds float32 values and uint8 status")
 
     @classmethod
-    def join(cls, blocks: Sequence["Panel"]) -> "Panel":
+    def join(cls, blocks: Sequence[Panel]) -> Panel:
         """Blocks of elements, one after the other."""
         return replace(
             blocks[0],
@@ -97,12 +97,12 @@ class Panel:
         size = block_size(periods * kpis)
         return (np.arange(first, min(first + size, count)) for first in range(0, count, size))
 
-    def take(self, rows: NDArray[np.intp]) -> "Panel":
+    def take(self, rows: NDArray[np.intp]) -> Panel:
         return replace(
             self, values=self.values[rows], status=self.status[rows], elements=self.elements[rows]
         )
 
-    def between(self, first: int, stop: int) -> "Panel":
+    def between(self, first: int, stop: int) -> Panel:
         """The periods from `first` up to, and not including, `stop`."""
         return replace(
             self,
@@ -111,7 +111,7 @@ class Panel:
             grid=self.grid.between(first, stop),
         )
 
-    def with_kpis(self, kpis: Sequence[Kpi]) -> "Panel":
+    def with_kpis(self, kpis: Sequence[Kpi]) -> Panel:
         """These KPIs, matched by name, in this order; one that the panel lacks has no values."""
         position = {kpi.name: index for index, kpi in enumerate(self.kpis)}
         columns = np.array([position.get(kpi.name, -1) for kpi in kpis], np.intp)

@@ -89,6 +89,7 @@ def _series_of(placed: Placed, plan: Plan) -> Iterator[tuple[int, int]]:
 def _around(placed: Placed, plan: Plan) -> slice:
     """The incident with enough before it to see what is normal, in periods of the whole input."""
     grid = plan.source.grid
-    start, stop = plan.judge_from + placed.start.min(), plan.judge_from + placed.stop.max()
+    start = plan.judge_from + int(placed.start.min())
+    stop = plan.judge_from + int(placed.stop.max())
     before = max(min(3 * grid.periods_in(DAY), 400), 21, (stop - start) // 2)
     return slice(max(0, start - before), min(grid.periods, stop + before // 2))

@@ -15,7 +15,7 @@ from kpiwatch.pipeline.regions import UNSUMMED
 from kpiwatch.pipeline.supervision import supervised
 from kpiwatch.settings import Settings
 
-Planner = Callable[[Settings, Model | None], Plan]
+type Planner = Callable[[Settings, Model | None], Plan]
 
 
 def plan_each(

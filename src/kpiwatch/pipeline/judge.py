@@ -47,7 +47,7 @@ class Knowledge(Rows):
     def carried(self) -> Carried:
         return Carried(self.state, self.habit_state, self.momentum)
 
-    def carrying(self, carried: Carried) -> "Knowledge":
+    def carrying(self, carried: Carried) -> Knowledge:
         return replace(self, **vars(carried))
 
 

@@ -40,7 +40,7 @@ class NewUnit:
     start: int  # an instant
 
     @classmethod
-    def of(cls, fault: CollectionFault, grid: TimeGrid) -> "NewUnit":
+    def of(cls, fault: CollectionFault, grid: TimeGrid) -> NewUnit:
         return cls(fault.kpi or "", fault.factor, int(grid.edges[fault.start]))
 
 
@@ -53,7 +53,7 @@ class Watch:
     new_units: tuple[NewUnit, ...] = ()
 
     @classmethod
-    def beginning(cls, model: Model, start: int, after: "Watch | None" = None) -> "Watch":
+    def beginning(cls, model: Model, start: int, after: Watch | None = None) -> Watch:
         """With the findings of the watch that it follows, as far as the detectors are the same."""
         grid = after.grid if after else model.manifest.history.spanning(start, start)
         names = (each.manifest.detector for each in after.model.members) if after else ()
@@ -79,7 +79,7 @@ class Watch:
     @property
     def kpis(self) -> tuple[Kpi, ...]:
         """Of all members, as the first that has each describes it."""
-        each = (kpi for member in reversed(self.model.members) for kpi in member.manifest.kpis)
+        each = (*member.manifest.kpis for member in reversed(self.model.members))
         return tuple({kpi.name: kpi for kpi in each}.values())
 
     @property
@@ -89,7 +89,7 @@ class Watch:
 
     def advanced(
         self, chunk: Panel, settings: Settings, orders: Orders, witness: Witness | None = None
-    ) -> tuple["Watch", list[Plan]]:
+    ) -> tuple[Watch, list[Plan]]:
         """The chunk begins where the findings end. `witness` sees the first member's blocks."""
         grid, chunk = self.grid.spanning(self.grid.start, chunk.grid.end), self._converted(chunk)
         plans = [accompanied(each, no_progress) for each in self._plans(chunk, settings, orders)]
@@ -100,7 +100,7 @@ class Watch:
         model = replace(members[0], companions=tuple(members[1:]))
         return replace(self, model=model, findings=tuple(findings)), plans
 
-    def since(self, start: int) -> "Watch":
+    def since(self, start: int) -> Watch:
         """Without the findings before this instant."""
         grid = self.grid.spanning(max(start, self.grid.start), self.grid.end)
         if grid == self.grid:

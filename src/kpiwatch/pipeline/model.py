@@ -62,10 +62,10 @@ class Model:
     manifest: Manifest = field(repr=False)
     blocks: tuple[Knowledge, ...] = field(repr=False)
     shared: Shared | None = field(default=None, repr=False)
-    companions: tuple["Model", ...] = field(default=(), repr=False)
+    companions: tuple[Model, ...] = field(default=(), repr=False)
 
     @property
-    def members(self) -> tuple["Model", ...]:
+    def members(self) -> tuple[Model, ...]:
         """One for each detector."""
         return self, *self.companions
 
@@ -73,7 +73,7 @@ class Model:
     def notes(self) -> tuple[str, ...]:
         """Why it has these detectors, and how the training went, if there was any."""
         each = (create_detector(m.manifest.detector, Settings(), m.shared) for m in self.members)
-        trained = (note for one in each if isinstance(one, Trainable) for note in one.notes())
+        trained = (*one.notes() for one in each if isinstance(one, Trainable))
         return *self.manifest.choice, *trained
 
     @property
@@ -96,13 +96,13 @@ class Model:
         """Each one's row in its block."""
         return np.array([self._place[element][1] for element in elements], np.intp)
 
-    def in_one_block(self) -> "Model":
+    def in_one_block(self) -> Model:
         """In order of name, as data is, so that a block of data needs a mere slice of it."""
         names, companions = sorted(self.elements), (each.in_one_block() for each in self.companions)
         joined = replace(self, blocks=(self.knowledge_of(names),), companions=tuple(companions))
         return joined.stating(blocks=(tuple(names),))
 
-    def renamed(self, aliases: Mapping[str, str]) -> "Model":
+    def renamed(self, aliases: Mapping[str, str]) -> Model:
         """What was learned under a former name serves the present one, unless that has its own."""
         heirs = {
             new: old for old, new in aliases.items() if self.knows(old) and not self.knows(new)
@@ -116,7 +116,7 @@ class Model:
         companions = tuple(each.renamed(aliases) for each in self.companions)
         return replace(self, companions=companions).stating(blocks=blocks, occurrences=past)
 
-    def stating(self, **fields: Any) -> "Model":
+    def stating(self, **fields: Any) -> Model:
         return replace(self, manifest=self.manifest.model_copy(update=fields))
 
     def completing(self, given: Settings) -> Settings:

@@ -18,7 +18,7 @@ from kpiwatch.incidents.symptoms import Symptom
 from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.pipeline.plan import Plan
 
-Lessons = tuple[FleetNoise, Sequence[Occurrence]]
+type Lessons = tuple[FleetNoise, Sequence[Occurrence]]
 
 
 @dataclass(frozen=True)

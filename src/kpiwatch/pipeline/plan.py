@@ -3,7 +3,6 @@
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -21,7 +20,6 @@ from kpiwatch.pipeline.regions import Regions
 from kpiwatch.resources import map_blocks, resources
 from kpiwatch.settings import Role, Settings
 
-Seen = TypeVar("Seen")
 BAND_SIGMAS = 3.0
 _SMALL_FLEET = 300  # elements, most of which the charts are likely to show
 _KEPT_BYTES, _KEPT_BYTES_OF_A_NETWORK = 50, 120  # of an outcome, for each point
@@ -51,8 +49,10 @@ class Outcome:
         return np.pad(curves, [(0, 0)] * 3 + [(skipped, 0)], constant_values=np.nan)
 
 
-Witness = Callable[[Indices, Outcome], None]  # called from several threads, and anew in a replay
-Look = Callable[[Outcome, list[tuple[int, int]]], list[Seen]]
+type Witness = Callable[
+    [Indices, Outcome], None
+]  # called from several threads, and anew in a replay
+type Look[Seen] = Callable[[Outcome, list[tuple[int, int]]], list[Seen]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +148,7 @@ class Plan:
             self._outcomes[rows.tobytes()] = outcome
         return outcome
 
-    def revisit(self, rows: Sequence[int], look: Look[Seen]) -> list[Seen]:
+    def revisit[Seen](self, rows: Sequence[int], look: Look[Seen]) -> list[Seen]:
         """Judge these elements again, unless their outcomes were kept.
 
         `look` is given a block's outcome, and each element's row in that with its place in `rows`.

@@ -152,7 +152,7 @@ def _windows(source: PanelSource, regions: Regions | None, settings: Settings) -
 
 
 def _check_accepted(source: PanelSource, regions: Regions | None, settings: Settings) -> None:
-    named = {kpi for baseline in settings.accept for kpi in baseline.kpis}
+    named = {*baseline.kpis for baseline in settings.accept}
     if unknown := sorted(named - {kpi.name for kpi in source.kpis}):
         cause = f"names a KPI that the data lacks: {examples(unknown)}"
         raise InputError("[[accept]]", cause, "Use the names that `kpiwatch inspect` shows")

@@ -30,7 +30,7 @@ class Outcomes:
     counts: Indices
 
     @classmethod
-    def of(cls, scores: Floats, failures: Mask) -> "Outcomes":
+    def of(cls, scores: Floats, failures: Mask) -> Outcomes:
         """Both are [region, time]. A period without a score is left out."""
         checkpoints, periods = min(_CHECKPOINTS, scores.shape[1]), scores.shape[1]
         row, time = np.nonzero(~np.isnan(scores))

@@ -26,7 +26,7 @@ class Chart:
     high: NDArray[np.float32]
     stand_ins: tuple[tuple[str, NDArray[np.float32]], ...] = ()  # what single neighbours expected
 
-    def since(self, first: int) -> "Chart":
+    def since(self, first: int) -> Chart:
         series = "times", "actual", "expected", "low", "high"
         return replace(self, **{name: getattr(self, name)[first:] for name in series})
 

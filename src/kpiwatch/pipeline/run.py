@@ -84,7 +84,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     discarded = explainer.discarded(periods) if explainer else Discarded((), ())
     charts = {id_: own for each in plans for id_, own in draw_charts(each, incidents).items()}
     progress("Grouping", 1, 1)
-    own_notes = (note for each in plans for note in each.notes)
+    own_notes = (*each.notes for each in plans)
     # A result may be held for long, so it keeps only the outcomes that are slow to come by.
     lasting = [each if each.shared else replace(each) for each in plans]
     return Result(
@@ -104,7 +104,7 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
         charts=charts,
         distributions=discarded.distributions,
         anomalous_periods=explainer.anomalous_periods(periods) if explainer else None,
-        clouds=tuple(cloud for each in plans for cloud in clouds(each)),
+        clouds=tuple(*clouds(each) for each in plans),
         prequential=next(filter(None, (prequential(s.plan, s.findings) for s in surveys)), None),
         scan_scores=partial(scan_scores, findings, incidents),
         scan_kpi_scores=lambda: pl.concat(map(scan_kpi_scores, lasting), how="diagonal"),

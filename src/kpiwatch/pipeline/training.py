@@ -52,4 +52,4 @@ def training_notes(plans: Sequence[Plan]) -> tuple[str, ...]:
     sections = given.training, given.graph_attention, given.neighbours, given.concept_vae
     if not networks and any(each.model_fields_set for each in sections):
         return (f"{names} has no network, so settings for one were not used (--detector).",)
-    return tuple(note for each in networks for note in each.notes())
+    return tuple(*each.notes() for each in networks)

@@ -7,6 +7,7 @@ from typing import Any, cast
 import polars as pl
 import tomli_w
 from pydantic_core import to_jsonable_python
+lazy import optuna
 
 from kpiwatch.detectors import Search, Trainable, create_detector, detectors_asked_for
 from kpiwatch.errors import DivergenceError, InputError, require
@@ -66,8 +67,6 @@ def run_tuning(plan: Plan, trials: int, progress: Progress) -> Tuning:
 
 
 def _try_settings(search: Search, trials: int, seed: int, progress: Progress) -> pl.DataFrame:
-    import optuna
-
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)  # it would announce the study
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, 1 + trials // 3))

@@ -14,7 +14,7 @@ import polars as pl
 
 from kpiwatch.resources.shared_folder import SharedFolder
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import, and Dask is an extra
     from kpiwatch.resources.cluster import Cluster
 
 USUAL_MEMORY = 8 << 30
@@ -30,7 +30,7 @@ class Resources:
     memory: int = USUAL_MEMORY
     cores: int = field(default_factory=pl.thread_pool_size)  # which heeds a container's quota
     shared: SharedFolder | None = None
-    cluster: "Cluster | None" = None
+    cluster: Cluster | None = None
 
     @property
     def block_points(self) -> int:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from importlib.metadata import version
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
@@ -17,9 +17,6 @@ from kpiwatch.errors import MachineError
 from kpiwatch.resources.budget import Resources, using
 from kpiwatch.resources.parcels import Parcel
 from kpiwatch.resources.shared_folder import SharedFolder
-
-Block = TypeVar("Block")
-Outcome = TypeVar("Outcome")
 
 _CONNECT_SECONDS = 10
 _WORKERLESS_SECONDS = 120
@@ -35,7 +32,7 @@ class Cluster:
         with _explained():
             return 2 * max(1, sum(self._client.nthreads().values()))
 
-    def map(
+    def map[Block, Outcome](
         self, function: Callable[[Block], Outcome], blocks: Sequence[Block]
     ) -> Iterator[Outcome]:
         sent = self.send(function, blocks)
@@ -45,7 +42,7 @@ class Cluster:
             pending.extend(islice(sent, 1))
             yield outcome
 
-    def send(
+    def send[Block, Outcome](
         self, function: Callable[[Block], Outcome], blocks: Sequence[Block]
     ) -> Iterator[Callable[[], Outcome]]:
         """Each step starts a task, and gives a function that waits for its outcome."""
@@ -68,7 +65,7 @@ class Cluster:
             cause = f"a worker lacks kpiwatch {version('kpiwatch')}"
             raise MachineError("--cluster", cause, "Install the same version on every machine")
 
-    def _outcome(self, future: Future[Outcome]) -> Outcome:
+    def _outcome[Outcome](self, future: Future[Outcome]) -> Outcome:
         with _explained():
             while not future.done():
                 with suppress(TimeoutError):
@@ -88,7 +85,7 @@ class Cluster:
 def connected(address: str, own: Resources) -> Iterator[Resources]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         fix = "Give the address that `dask scheduler` prints, such as tcp://10.0.0.5:8786"
         raise MachineError("--cluster", f"no Dask scheduler answers at {address!r}", fix) from None
     try:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from typing import TypeVar
 
 from kpiwatch.errors import require
 from kpiwatch.resources.budget import Resources, resources
-
-Block = TypeVar("Block")
-Outcome = TypeVar("Outcome")
+lazy from kpiwatch.resources.cluster import connected
 
 
-def map_blocks(function: Callable[[Block], Outcome], blocks: Iterable[Block]) -> Iterator[Outcome]:
+def map_blocks[Block, Outcome](
+    function: Callable[[Block], Outcome], blocks: Iterable[Block]
+) -> Iterator[Outcome]:
     """On this machine. Threads suffice, as NumPy and the compiled loops drop the GIL."""
     threads = resources().threads
     if isinstance(blocks, Sized) and len(blocks) == 1:
@@ -32,12 +31,12 @@ def map_blocks(function: Callable[[Block], Outcome], blocks: Iterable[Block]) ->
 
 def on_cluster(address: str, own: Resources) -> AbstractContextManager[Resources]:
     require("distributed", "--cluster")
-    from kpiwatch.resources.cluster import connected
-
     return connected(address, own)
 
 
-def map_shards(function: Callable[[Block], Outcome], blocks: Iterable[Block]) -> Iterator[Outcome]:
+def map_shards[Block, Outcome](
+    function: Callable[[Block], Outcome], blocks: Iterable[Block]
+) -> Iterator[Outcome]:
     """On the cluster, if there is one. So the function must change nothing, and may run twice."""
     cluster = resources().cluster
     return cluster.map(function, list(blocks)) if cluster else map_blocks(function, blocks)

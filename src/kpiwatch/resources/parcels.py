@@ -26,7 +26,7 @@ class Parcel:
     pieces: tuple[tuple[int, int], ...]
 
     @classmethod
-    def of(cls, content: object, folder: SharedFolder) -> "Parcel":
+    def of(cls, content: object, folder: SharedFolder) -> Parcel:
         name, pieces = folder.new_name(), list[tuple[int, int]]()
         with (folder.path / name).open("wb") as file:
 

@@ -17,13 +17,13 @@ class SharedFolder:
         self.path = path
 
     @classmethod
-    def new(cls) -> "SharedFolder":
+    def new(cls) -> SharedFolder:
         folder = cls.at(Path(tempfile.mkdtemp(prefix="kpiwatch-")).absolute())
         weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
         return folder
 
     @classmethod
-    def at(cls, path: Path) -> "SharedFolder":
+    def at(cls, path: Path) -> SharedFolder:
         return cls._known.setdefault(path, cls(path))
 
     def __reduce__(self) -> tuple[Any, ...]:

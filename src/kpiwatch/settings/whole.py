@@ -5,6 +5,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import ByteSize, Field, field_validator
+lazy import holidays  # slow to import, and most runs name no country
 
 from kpiwatch.settings.detectors import (
     AcceptedBaseline,
@@ -59,7 +60,7 @@ class Settings(Section):
     def _zone_exists(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone such as 'Europe/Oslo'") from None
         return name
 
@@ -75,8 +76,6 @@ class Settings(Section):
     def _country_has_a_calendar(cls, code: str | None) -> str | None:
         if code is None:
             return None
-        import holidays  # slow to import, and most runs name no country
-
         if code.upper() not in holidays.list_supported_countries():
             raise ValueError(f"{code!r} is not a country code such as 'NO' or 'US'")
         return code.upper()

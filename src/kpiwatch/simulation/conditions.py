@@ -14,7 +14,7 @@ from kpiwatch.simulation.scenario import Scenario
 
 # [cell, time] for each lever; 1 is normal. `on_air` is the share of the period that the cell
 # reports as available. Of that, it is `awake` for a share, and of that, `serving` for a share.
-Conditions = dict[Lever, Floats]
+type Conditions = dict[Lever, Floats]
 
 _TAKEN_BY_SIBLINGS = 0.85
 _TAKEN_BY_NEIGHBOURS = 0.4

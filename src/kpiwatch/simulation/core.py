@@ -70,7 +70,7 @@ class Gateways:
     apns: Indices
 
     @classmethod
-    def draw(cls, random: np.random.Generator) -> "Gateways":
+    def draw(cls, random: np.random.Generator) -> Gateways:
         legacy, virtual = random.integers(3, 7), random.integers(2, 4)
         size = np.concatenate([random.uniform(1, 2, legacy), random.uniform(2, 4, virtual), [0.4]])
         counters = np.concatenate([np.ones(legacy, np.intp), random.integers(20, 45, virtual), [1]])
@@ -84,7 +84,8 @@ class Gateways:
         one = random.choice({"partial_capture": virtual}.get(cause.name, public))
         match cause.name:
             case "transmission_fault":
-                return random.choice([random.uniform(0.1, 0.85), 0], p=[0.85, 0.15]), 0, 0
+                left = random.choice(np.array([random.uniform(0.1, 0.85), 0]), p=[0.85, 0.15])
+                return left, 0, 0
             case "service_platform_fault":
                 return random.uniform(0.7, 0.9), 0, 0
             case "element_crash":  # its users flood the others with requests to attach

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import holidays  # slow to import, and most runs name no country
 
 from kpiwatch.panel import DAY
 from kpiwatch.simulation.network import LAND_USES, Cells
@@ -56,8 +57,6 @@ def _holidays(scenario: Scenario) -> list[int]:
     days = [scenario.start + timedelta(offset) for offset in range(scenario.days)]
     if scenario.country is None:
         return [(day - _EPOCH).days for day in days if (day.month, day.day) in _FIXED_HOLIDAYS]
-    import holidays  # slow to import, and most runs name no country
-
     calendar = holidays.country_holidays(scenario.country.upper())
     return [(day - _EPOCH).days for day in days if day in calendar]
 

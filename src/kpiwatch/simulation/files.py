@@ -14,7 +14,7 @@ from kpiwatch.simulation.daily import DailySimulation
 from kpiwatch.simulation.scenario import Scenario
 from kpiwatch.simulation.simulator import Simulation
 
-AnySimulation = Simulation | CoreSimulation | DailySimulation
+type AnySimulation = Simulation | CoreSimulation | DailySimulation
 _SIMULATIONS: dict[str, type[AnySimulation]] = {
     "radio": Simulation,
     "core": CoreSimulation,

@@ -50,7 +50,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.site)
 
-    def __getitem__(self, rows: slice) -> "Cells":
+    def __getitem__(self, rows: slice) -> Cells:
         return Cells(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property

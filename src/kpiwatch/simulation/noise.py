@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import lfilter
 
-Floats = NDArray[np.float32]
+type Floats = NDArray[np.float32]
 
 _TAIL_WEIGHT = 0.12  # Tukey's h: tails that fall off like those of Student's t with 8 degrees
 _LARGEST_SHOCK = 10.0

@@ -74,18 +74,18 @@ def _as_table(path: Path) -> pl.DataFrame:
         raise InputError("the body", f"it has over {MOST_JSON_BYTES:,} bytes of JSON", "Send parts")
     try:
         rows = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InputError("the body", "it is not valid JSON", fix) from None
     rows = [rows] if isinstance(rows, dict) else rows
     if not rows or not all(isinstance(row, dict) for row in rows):
         raise InputError("the body", "it is not a list of objects", fix)
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(*row for row in rows)
     check_width("the body", len(names))
     if len(rows) * len(names) > _MOST_CELLS:
         raise InputError("the body", f"its table has over {_MOST_CELLS:,} cells", "Send parts")
     try:
         return pl.DataFrame([_column(name, [row.get(name) for row in rows]) for name in names])
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError("the body", "it holds more than text and numbers", fix) from None
 
 

@@ -36,7 +36,7 @@ class Block:
         fleet: Fleet,
         usual: Evidence | None,
         before: Acquaintance | None = None,
-    ) -> "Block":
+    ) -> Block:
         """Without an acquaintance from `before`, the panel is a history."""
         levels = fleet.levels.of(panel)
         lessons = np.where(trusted[..., None], levels, np.nan)

@@ -59,7 +59,7 @@ class ConceptVae:
     def notes(self) -> tuple[str, ...]:
         return (self.trained.note(),)
 
-    def using(self, shared: Shared, to_fine_tune: bool = False) -> "ConceptVae":
+    def using(self, shared: Shared, to_fine_tune: bool = False) -> ConceptVae:
         return ConceptVae(self._settings, Trained.from_shared(shared, self._settings))
 
     def train(

@@ -26,7 +26,7 @@ class Levels(Rows):
     half_range: Floats
 
     @classmethod
-    def learn(cls, history: Panel, learnable: Mask, is_even: bool) -> "Levels":
+    def learn(cls, history: Panel, learnable: Mask, is_even: bool) -> Levels:
         knees = np.full(len(history.kpis), np.nan, np.float32)
         for column in range(len(knees) * is_even):
             quantity = quantity_of(history, column)

@@ -19,7 +19,7 @@ class Acquaintance(Rows):
     count: Floats
 
     @classmethod
-    def of(cls, levels: Floats, least: int, of_newcomers: int) -> "Acquaintance":
+    def of(cls, levels: Floats, least: int, of_newcomers: int) -> Acquaintance:
         """`levels` is a history, [element, time, kpi], NaN where it may not be learned from."""
         count = np.count_nonzero(~np.isnan(levels), axis=1).astype(np.float32)
         rows = np.count_nonzero(~np.isnan(levels).all(axis=2), axis=1)
@@ -30,7 +30,7 @@ class Acquaintance(Rows):
     def means(self) -> Floats:
         return ratio(self.total, self.count * (self.rows_wanted <= 0)[:, None])
 
-    def after(self, levels: Floats) -> tuple["Acquaintance", Mask]:
+    def after(self, levels: Floats) -> tuple[Acquaintance, Mask]:
         """Also, as [element, time], from when on each is known."""
         is_known, new = np.ones(levels.shape[:2], np.bool_), np.flatnonzero(self.rows_wanted > 0)
         has_row, after = ~np.isnan(levels[new]).all(axis=2), self.take(np.arange(len(levels)))

@@ -42,7 +42,7 @@ class Sampler(NamedTuple):
     least_log_variance: float
 
     @classmethod
-    def of(cls, network: Vae, samples: int, seed: int) -> "Sampler":
+    def of(cls, network: Vae, samples: int, seed: int) -> Sampler:
         shape, rng = network.shape, np.random.default_rng(seed)
         noise = rng.standard_normal((NOISE_ROWS, samples, shape.latent), np.float32)
         reach = network.reach.cpu().numpy()[: shape.kpis * shape.is_tied]

@@ -57,7 +57,7 @@ class Course:
         settings: Settings,
         start: Trained | None,
         progress: Progress,
-    ) -> "Course":
+    ) -> Course:
         panel = _sample(history, directives, settings.training.seed, progress)
         trusted = directives.learnable(panel)
         chosen = start.description.settings if start else choose_settings(settings, history)

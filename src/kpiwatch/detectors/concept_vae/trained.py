@@ -55,7 +55,7 @@ class Trained:
     network: Vae
 
     @classmethod
-    def from_shared(cls, shared: Shared, settings: Settings) -> "Trained":
+    def from_shared(cls, shared: Shared, settings: Settings) -> Trained:
         description = Description.model_validate(shared.description)
         description.settings = description.settings.revised(stated_settings(settings), OF_USE)
         network = description.new_network(settings.training)

@@ -34,7 +34,7 @@ class View:
     @classmethod
     def as_published(
         cls, panel: Panel, fleet: Fleet, levels: Floats, means: Floats, trusted: Mask
-    ) -> "View":
+    ) -> View:
         """`means` is [element, time, kpi], and NaN while an element is not known."""
         targets = np.where(np.isnan(means), np.nan, (levels + 1) / 2)
         shown = _shown(levels, means, trusted)
@@ -54,7 +54,7 @@ class View:
         trusted: Mask,
         usual: Evidence,
         concept: Indices,
-    ) -> "View":
+    ) -> View:
         """A series is not believed to be far calmer than its kind, however calm it has been.
 
         One that `seasonal` does not know is held to its mean, and wanders as its kind does.

@@ -49,7 +49,7 @@ class GraphAttention:
     def notes(self) -> tuple[str, ...]:
         return self.fleet.description.notes()
 
-    def using(self, shared: Shared, to_fine_tune: bool = False) -> "GraphAttention":
+    def using(self, shared: Shared, to_fine_tune: bool = False) -> GraphAttention:
         fleet = Fleet.from_shared(shared, self._settings, to_fine_tune)
         return GraphAttention(self._settings, fleet)
 

@@ -62,13 +62,13 @@ class Fleet:
     @classmethod
     def untrained(
         cls, lessons: Lessons, chosen: GraphAttentionSettings, training: TrainingSettings
-    ) -> "Fleet":
+    ) -> Fleet:
         codebook = Codebook.of(lessons.elements, lessons.moments)
         description = Description(settings=chosen, kpis=lessons.inputs.shape[2], codebook=codebook)
         return cls(description, (_new_network(description, training),))
 
     @classmethod
-    def from_shared(cls, shared: Shared, settings: Settings, to_fine_tune: bool) -> "Fleet":
+    def from_shared(cls, shared: Shared, settings: Settings, to_fine_tune: bool) -> Fleet:
         description = Description.model_validate(shared.description)
         changeable = OF_TRAINING | OF_THRESHOLDS if to_fine_tune else OF_TRAINING
         description.settings = description.settings.revised(stated_settings(settings), changeable)
@@ -91,7 +91,7 @@ class Fleet:
         chosen: GraphAttentionSettings,
         settings: Settings,
         progress: Progress,
-    ) -> "Fleet":
+    ) -> Fleet:
         """Trains a copy of the common network. It replaces all, or serves `only` some elements."""
         network = deepcopy(self.networks[0])
         static = self.description.codebook.encode(lessons.elements, lessons.moments)

@@ -17,7 +17,7 @@ class Gamma:
     scale: Floats
 
     @classmethod
-    def fitted_to(cls, errors: Floats) -> "Gamma":
+    def fitted_to(cls, errors: Floats) -> Gamma:
         """By maximum likelihood: Newton's method on ln k - digamma(k) = ln mean - mean ln."""
         errors = _positive(errors)
         average = mean(errors).astype(np.float64)

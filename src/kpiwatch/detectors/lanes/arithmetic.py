@@ -17,7 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from kpiwatch.panel.statistics import inlined
 
 WIDTH = 16
-Lanes = Any  # they exist only inside compiled code
+type Lanes = Any  # they exist only inside compiled code
 
 builtin: Callable[..., Callable[..., Lanes]] = intrinsic  # it hides the first argument
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)

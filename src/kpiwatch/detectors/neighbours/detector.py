@@ -57,7 +57,7 @@ class Neighbours:
     def choose_kpis(self, sample: Panel) -> list[Kpi]:
         return presets.choose_kpis(sample, self._chosen.kpis)
 
-    def using(self, shared: Shared, to_fine_tune: bool = False) -> "Neighbours":
+    def using(self, shared: Shared, to_fine_tune: bool = False) -> Neighbours:
         return Neighbours(self._settings, RegionModel.from_shared(shared, self._settings))
 
     def train(
@@ -162,7 +162,7 @@ class Neighbours:
 
     def among(
         self, fleet: Sighting, elements: pl.DataFrame, grid: TimeGrid, progress: Progress
-    ) -> "Neighbours":
+    ) -> Neighbours:
         model = self.model
         cutter = model.cutter(fleet, model.graph(fleet, elements))
         windows = cutter.windows_over(grid)

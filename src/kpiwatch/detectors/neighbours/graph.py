@@ -13,7 +13,7 @@ from kpiwatch.panel.places import EARTH_KM, on_the_sphere
 from kpiwatch.panel.statistics import mean, or_else
 
 NOBODY = -1
-Lists = dict[str, list[str]]
+type Lists = dict[str, list[str]]
 _STRAY_KM = 300.0  # from every other place in the network
 _MOST_COMPARED = 4_096  # similar elements are sought within runs of so many, to stay linear
 

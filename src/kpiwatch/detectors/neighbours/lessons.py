@@ -31,7 +31,7 @@ class Lessons:
     @classmethod
     def of(
         cls, fleet: Sighting, graph: Graph, grid: TimeGrid, chosen: NeighboursSettings
-    ) -> "Lessons":
+    ) -> Lessons:
         """Regions are strips from west to east. Elements without a position go by their order."""
         lead, periods = chosen.window, grid.periods
         if chosen.training_days:

@@ -46,7 +46,7 @@ class Description(BaseModel):
     @classmethod
     def of(
         cls, history: PanelSource, chosen: NeighboursSettings, settings: Settings
-    ) -> "Description":
+    ) -> Description:
         elements, kpis = history.elements, tuple(kpi.name for kpi in history.kpis)
         columns = [name for name in elements.columns if name == "band" or "antenna" in name.lower()]
         counts = (elements[n].cast(pl.String).drop_nulls().value_counts(name="#") for n in columns)
@@ -56,7 +56,7 @@ class Description(BaseModel):
         kinds = {each.name: each.head(_MOST_KINDS).to_list() for each in commonest}
         return cls(settings=chosen, kpis=kpis, kinds=kinds).with_list(settings)
 
-    def with_list(self, settings: Settings) -> "Description":
+    def with_list(self, settings: Settings) -> Description:
         """The model keeps the list itself, and not where it lay."""
         if (file := self.settings.file) is None:
             return self
@@ -91,14 +91,14 @@ class RegionModel:
     network: Predictor
 
     @classmethod
-    def untrained(cls, description: Description, training: TrainingSettings) -> "RegionModel":
+    def untrained(cls, description: Description, training: TrainingSettings) -> RegionModel:
         sizes = description.settings.model_dump(include={f.name for f in fields(Architecture)})
         shape = Architecture(**sizes, features=sum(map(len, description.kinds.values())))
         with seeded(training.seed):
             return cls(description, Predictor(shape).to(choose_hardware(training, 0).device).eval())
 
     @classmethod
-    def from_shared(cls, shared: Shared, settings: Settings) -> "RegionModel":
+    def from_shared(cls, shared: Shared, settings: Settings) -> RegionModel:
         description = Description.model_validate(shared.description)
         chosen = description.settings.revised(stated_settings(settings), OF_USE)
         description.settings = without_gaps(chosen)
@@ -109,7 +109,7 @@ class RegionModel:
     def to_shared(self) -> Shared:
         return Shared(self.description.model_dump(mode="json"), arrays_of([self.network]))
 
-    def standardising(self, fleet: Sighting) -> "RegionModel":
+    def standardising(self, fleet: Sighting) -> RegionModel:
         """Ratios to the usual stay centred on zero, and faults do not add to their spread."""
         values = np.where(fleet.trusted, fleet.scaled, np.nan).swapaxes(0, 1)
         values = values.reshape(len(values), -1)
@@ -136,7 +136,7 @@ class RegionModel:
         lessons: Lessons,
         training: TrainingSettings,
         progress: Progress,
-    ) -> "RegionModel":
+    ) -> RegionModel:
         network, chosen = deepcopy(self.network), self.description.settings
         fleet, graph = lessons.fleet, lessons.graph
         task = RegionTask(self.cutter(fleet, graph), lessons, training)

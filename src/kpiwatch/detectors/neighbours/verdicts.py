@@ -17,7 +17,7 @@ from kpiwatch.panel.statistics import compiled, quantiles
 from kpiwatch.progress import Progress
 from kpiwatch.resources import map_shards
 
-Batch = tuple[Tile, int, Indices]
+type Batch = tuple[Tile, int, Indices]
 _ENOUGH_TO_DISAGREE = 8  # fewer neighbours agree by chance, which inflates the historical error
 _BATCH_PAIRS = 200_000
 PERCENTILES = (75, 80, 90, 95)  # of Figure 3
@@ -50,7 +50,7 @@ class Assessment:
     @classmethod
     def of(
         cls, network: Predictor, cutter: Cutter, tile: Tile, kpi: int, windows: Indices
-    ) -> "Assessment":
+    ) -> Assessment:
         samples, has_context = cutter.cut(tile, kpi, windows)
         with torch.no_grad():
             mean, deviation, coefficients, errors = network(samples)

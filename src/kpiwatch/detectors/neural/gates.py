@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kpiwatch.detectors.lanes import WIDTH, load, sigmoid, store, where
 from kpiwatch.panel.statistics import compiled
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 _NEGLIGIBLE = 1e-24  # gradients fade along a window, and denormal numbers are very slow
 
 

@@ -3,7 +3,6 @@
 import atexit
 import os
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed, nn
@@ -12,8 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 from kpiwatch.errors import MachineError
 from kpiwatch.panel.arrays import Indices
 
-Said = TypeVar("Said")
-Objective = Callable[[int], Tensor]  # the loss of a step
+type Objective = Callable[[int], Tensor]  # the loss of a step
 
 
 def size() -> int:
@@ -63,7 +61,7 @@ def together(network: nn.Module, objective: Objective) -> Objective:
     return DistributedDataParallel(_Module(network, objective), find_unused_parameters=True)
 
 
-def agreed(own: Said) -> Said:
+def agreed[Said](own: Said) -> Said:
     """The first process's, so that rounding cannot make one stop before the others."""
     return _of_each(own)[0]
 
@@ -75,7 +73,7 @@ def check_alike(step: int, loss: float) -> None:
         raise MachineError("torchrun", cause, "Give each the same, on a file system that all share")
 
 
-def _of_each(own: Said) -> list[Said]:
+def _of_each[Said](own: Said) -> list[Said]:
     each = [own] * size()
     if size() > 1:
         distributed.all_gather_object(each, own)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -20,12 +20,11 @@ from kpiwatch.detectors.neural.checkpoint import Checkpoint, Standing
 from kpiwatch.errors import DivergenceError
 from kpiwatch.progress import Progress
 
-Network = TypeVar("Network", bound=nn.Module, contravariant=True)
-Validation = Mapping[str, float]  # "loss", and any parts of it
+type Validation = Mapping[str, float]  # "loss", and any parts of it
 _CLEARLY_WORSE = 0.02
 
 
-class Task(Protocol, Generic[Network]):
+class Task[Network: nn.Module](Protocol):
     def loss(self, network: Network, step: int) -> Tensor:
         """Of the batch that belongs to this step, whichever steps were asked for before.
 
@@ -75,7 +74,7 @@ class Training:
             raise DivergenceError("training", cause, "Set a lower learning_rate")
 
 
-def train(
+def train[Network: nn.Module](
     network: Network,
     task: Task[Network],
     schedule: Schedule,
@@ -141,7 +140,7 @@ def seeded(*keys: int) -> Iterator[None]:
         yield
 
 
-def _validate(network: Network, task: Task[Network]) -> dict[str, float]:
+def _validate[Network: nn.Module](network: Network, task: Task[Network]) -> dict[str, float]:
     with torch.no_grad():
         return dict(task.validate(network.eval()))
 

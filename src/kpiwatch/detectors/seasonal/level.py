@@ -33,7 +33,7 @@ class Level(Rows):
     periods_learned: Floats  # since the last accepted baseline
 
     @classmethod
-    def starting_at(cls, level: Floats) -> "Level":
+    def starting_at(cls, level: Floats) -> Level:
         zero = np.zeros_like(level)
         return cls(level, zero, zero, zero, np.full_like(level, np.inf))
 
@@ -47,7 +47,7 @@ class Pace(NamedTuple):
     accept: float
 
     @classmethod
-    def on(cls, grid: TimeGrid, half_life_days: float) -> "Pace":
+    def on(cls, grid: TimeGrid, half_life_days: float) -> Pace:
         step = grid.step_seconds
         return cls(
             level_gain=1 / max(half_life_days * DAY / step / np.log(2), 6.0),

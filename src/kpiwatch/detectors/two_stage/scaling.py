@@ -55,7 +55,7 @@ class Scaled:
     is_even: bool
 
     @classmethod
-    def of(cls, panel: Panel, learnable: Mask, unit: Floats, is_even: bool) -> "Scaled":
+    def of(cls, panel: Panel, learnable: Mask, unit: Floats, is_even: bool) -> Scaled:
         """A series that has no `unit` yet is given one, in place."""
         quantities = _quantities(panel)
         for region, kpi in zip(*np.isnan(unit).nonzero(), strict=True):

@@ -45,7 +45,7 @@ class Answers(NamedTuple):
     usual_counts: Floats
 
     @classmethod
-    def blank(cls, shape: tuple[int, ...], of_counts: tuple[int, ...]) -> "Answers":
+    def blank(cls, shape: tuple[int, ...], of_counts: tuple[int, ...]) -> Answers:
         centre, sigma, log_odds = (np.empty(shape, np.float32) for _ in range(3))
         return cls(
             centre, sigma, log_odds, np.empty(shape, np.uint8), np.empty(of_counts, np.float32)

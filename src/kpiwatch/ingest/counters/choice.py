@@ -24,7 +24,7 @@ class Wanted:
     understood: bool = False  # also any whose name gives it a role
 
     @classmethod
-    def by(cls, settings: Settings) -> "Wanted | None":
+    def by(cls, settings: Settings) -> Wanted | None:
         """None if the settings leave it open."""
         read = settings.read
         if not read.kpi_columns and not read.kpi_sets:
@@ -34,7 +34,7 @@ class Wanted:
         )
 
     @classmethod
-    def among(cls, seen: Sequence[str], settings: Settings) -> "Wanted | None":
+    def among(cls, seen: Sequence[str], settings: Settings) -> Wanted | None:
         """Whatever `with_choice` could come to need, once more than these are seen."""
         if len(seen) <= limits.COUNTERS_UNCHOSEN:
             return None
@@ -44,7 +44,7 @@ class Wanted:
         return cls._of(known, settings, understood=True) if _clearest(seen) else None
 
     @classmethod
-    def _of(cls, names: list[str], settings: Settings, understood: bool = False) -> "Wanted":
+    def _of(cls, names: list[str], settings: Settings, understood: bool = False) -> Wanted:
         names = [*names, *_own_counters(settings), *settings.kpis]
         names += filter(None, (given.denominator for given in settings.kpis.values()))
         return cls(frozenset(map(folded, names)), tuple(n for n in names if "*" in n), understood)
@@ -88,10 +88,9 @@ def with_choice(counters: Sequence[str], settings: Settings, notes: Notes) -> Se
 
 def _own_counters(settings: Settings) -> list[str]:
     return [
-        counter
+        *counters_in(parse_formula(kpi.formula, f"kpis.{name}"))
         for name, kpi in settings.kpis.items()
         if kpi.formula is not None
-        for counter in counters_in(parse_formula(kpi.formula, f"kpis.{name}"))
     ]
 
 

@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers: TypeAlias = NDArray[np.float64]
+type Numbers = NDArray[np.float64]
 PERIOD = " period"  # its length in seconds. No counter's tidied name begins with a space
 
 
 @dataclass(frozen=True)
 class Operation:
     operator: str
-    operands: tuple["Formula", ...]
+    operands: tuple[Formula, ...]
 
 
-Formula: TypeAlias = float | str | Operation  # text is the name of a counter
+type Formula = float | str | Operation  # text is the name of a counter
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": np.add,
@@ -75,7 +75,7 @@ class Ratio:
     terms: tuple[Formula, ...]
 
     @classmethod
-    def of(cls, formula: Formula) -> "Ratio | None":
+    def of(cls, formula: Formula) -> Ratio | None:
         """None unless doubling every term would leave it the same."""
         terms: dict[Formula, str] = {}
 

@@ -48,7 +48,7 @@ class Recipe:
 
     @cached_property
     def counters(self) -> list[str]:
-        return list(dict.fromkeys(n for each in self.kpis.values() for n in counters_in(each)))
+        return list(dict.fromkeys(*counters_in(each) for each in self.kpis.values()))
 
     @cached_property
     def ratios(self) -> dict[int, Ratio]:
@@ -102,7 +102,7 @@ def write_recipe(
         as_they_are = _not_replaced(counters, formulas)
     replaced = set(map(folded, formulas))
     kpis = {name: name for name in as_they_are if folded(name) not in replaced} | formulas
-    left_out = {name for each in read.ignore_columns or () for name in Names(kpis).matching(each)}
+    left_out = {*Names(kpis).matching(each) for each in read.ignore_columns or ()}
     kpis = {name: formula for name, formula in kpis.items() if name not in left_out}
     if not kpis:
         raise InputError(source, "it names no KPI", "Check --kpi-name-column and --ignore-columns")
@@ -112,7 +112,7 @@ def write_recipe(
     if formulas:
         notes.add(f"Computed {counted(len(formulas), 'KPI')} by formula: {examples(formulas, 6)}")
     used = Names(Recipe(kpis, described).counters)
-    cumulative = dict.fromkeys(n for each in read.cumulative or () for n in used.matching(each))
+    cumulative = dict.fromkeys(*used.matching(each) for each in read.cumulative or ())
     if unknown := [n for n in read.cumulative or () if n != "none" and not used.matching(n)]:
         notes.add(f"There is no counter {examples(unknown)} (--cumulative)")
     return Recipe(kpis, described, tuple(cumulative))
@@ -181,7 +181,7 @@ def _asked_for(
     needed = (each for each in patterns if folded(each) not in may_lack)
     if missing := [each for each in needed if not names.matching(each) + made.matching(each)]:
         raise InputError(source, f"there is no KPI {examples(missing)}", "Correct --kpi-columns")
-    asked = {name for each in patterns for name in names.matching(each)}
+    asked = {*names.matching(each) for each in patterns}
     return [name for name in names.all if name in asked]
 
 

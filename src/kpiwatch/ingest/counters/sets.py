@@ -25,8 +25,8 @@ def ready_made() -> dict[str, dict[str, list[Formula]]]:
 
 
 def counters_of(sets: Sequence[str]) -> list[str]:
-    formulas = (each for name in sets for ways in ready_made()[name].values() for each in ways)
-    return list(dict.fromkeys(counter for each in formulas for counter in counters_in(each)))
+    formulas = (*ways for name in sets for ways in ready_made()[name].values())
+    return list(dict.fromkeys(*counters_in(each) for each in formulas))
 
 
 def sets_that_fit(names: Names) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Generator, Iterator
 from functools import lru_cache
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from lxml import etree
 
@@ -13,7 +13,7 @@ from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.pm_xml.passage import Census, FlawError, Passage, Selection, stamp_of
 from kpiwatch.ingest.table import NoKpisError
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 _ROOT = re.compile(r"<(?:[\w.-]+:)?(measCollecFile|measDataFile|mdc|OMeS)[\s/>]")
 _HEAD_BYTES = 8_192
 _HELD_VALUES = 20_000  # then what has been read of a long block is let go

@@ -77,7 +77,7 @@ class Census:
     counters: dict[tuple[str, tuple[str, ...]], None] = field(default_factory=dict)
     flaws: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Census") -> None:
+    def add(self, other: Census) -> None:
         self.values.update(other.values)
         self.counters |= other.counters
 

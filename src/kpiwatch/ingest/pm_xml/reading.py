@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 import polars as pl
+lazy from joblib import Parallel, delayed  # slow to import
 
 from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import limits, objects
@@ -62,7 +63,7 @@ def _survey(files: list[File]) -> Census:
             for _ in passages_in(files[at], Selection(frozenset()), own):
                 if own.values.total() > _SURVEYED_VALUES:
                     break
-        except (DamagedError, NoKpisError):
+        except DamagedError, NoKpisError:
             continue  # it is reported when its turn comes
         census.add(own)
     return census
@@ -77,7 +78,7 @@ def _selection(census: Census, settings: Settings) -> Selection:
     return Selection(frozenset(kind.casefold() for kind in asked or classes), wanted)
 
 
-def _read(files: list[File], selection: Selection, progress: Progress) -> "_Keeper":
+def _read(files: list[File], selection: Selection, progress: Progress) -> _Keeper:
     keeper = _Keeper()
     for each in _harvests(files, selection):
         keeper.keep(each)
@@ -100,8 +101,6 @@ def _harvests(files: list[File], selection: Selection) -> Iterator[Harvest]:
         if is_large or len(tasks) * _TASK_BYTES < _PARALLEL_BYTES or processes == 1:
             yield from (harvest(task, selection, limits.XML_MEMORY_BYTES) for task in tasks)
             continue
-        from joblib import Parallel, delayed  # slow to import
-
         parallel = Parallel(processes, return_as="generator", batch_size=1)
         yield from parallel(delayed(harvest)(task, selection) for task in tasks)
 

@@ -18,7 +18,7 @@ from kpiwatch.monitor.incidents.queries import place_of, shown, stored
 from kpiwatch.monitor.store.schema import alerts, incidents, outbox
 from kpiwatch.monitor.workspace import Workspace
 
-Labels = dict[str, str]
+type Labels = dict[str, str]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from kpiwatch.incidents.describing import Placed
 from kpiwatch.panel import TimeGrid
 from kpiwatch.report.plain import plain
 
-Span = tuple[str, int, int]  # an element, and two instants
+type Span = tuple[str, int, int]  # an element, and two instants
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Kept:
     notes: Notes
 
     @classmethod
-    def load(cls, workspace: Workspace, number: int) -> "Kept":
+    def load(cls, workspace: Workspace, number: int) -> Kept:
         model = load_model(folder_of(workspace, number))
         return cls(workspace, number, model, notes_of(workspace, number))
 

@@ -37,7 +37,7 @@ class Running(Protocol):
     def cancel(self) -> None: ...
 
 
-Trainer = Callable[[Job, Workspace], Running]
+type Trainer = Callable[[Job, Workspace], Running]
 
 
 class Succession:

@@ -21,7 +21,7 @@ from kpiwatch.pipeline.orders import Orders
 from kpiwatch.pipeline.plan import Outcome
 from kpiwatch.settings import Settings
 
-Rival = tuple[Watch, Settings]
+type Rival = tuple[Watch, Settings]
 _DEGREES = 4  # of Student's t
 _MOST_PER_VALUE = 3.0  # so that no single series decides
 _TOLERANCE = 0.01  # about a band that is 1% wider for nothing

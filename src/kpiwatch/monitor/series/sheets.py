@@ -20,7 +20,7 @@ from kpiwatch.monitor.series.parts import Part, PartFolder
 from kpiwatch.monitor.workspace import Workspace
 from kpiwatch.panel import DAY
 
-Times = NDArray[np.int64]
+type Times = NDArray[np.int64]
 _LONGEST_CUT_BY_DAY = 16 * DAY  # a look back is kept whole, as it would make thousands of files
 _MOST_PARTS = 200  # of a day that is not over
 
@@ -81,7 +81,7 @@ class Sheets(PartFolder):
         for day, parts in self.by_day().items():
             if len(parts) > (1 if day + DAY <= watermark else _MOST_PARTS):
                 sheets = list(map(self._sheet, parts))
-                names = sorted({name for sheet in sheets for name in sheet.rows})
+                names = sorted({*sheet.rows for sheet in sheets})
                 times = np.unique(np.concatenate([sheet.times for sheet in sheets]))
                 columns = self.columns(day, day + DAY)
                 self.write(names, times, columns, self.read(names, times, columns))
@@ -98,7 +98,7 @@ class Sheets(PartFolder):
             parts = self.within(start, end)
             try:
                 return list(map(self._sheet, parts))
-            except (OSError, SafetensorError):
+            except OSError, SafetensorError:
                 if set(parts) <= set(self.parts):
                     raise
 

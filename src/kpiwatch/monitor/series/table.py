@@ -18,7 +18,7 @@ KEYS = ["element", "time"]
 _NO_ROWS = pl.Schema({"element": pl.String(), "time": pl.Int64()})
 _HELD_BYTES = 128 << 20
 _MOST_PARTS = 12  # of a day that is not over
-Merge = Callable[[pl.DataFrame], pl.DataFrame]
+type Merge = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 class Table(PartFolder):
@@ -46,7 +46,7 @@ class Table(PartFolder):
         while parts := self.within(start, end):
             try:
                 return ask(parts)
-            except (OSError, pl.exceptions.PolarsError):
+            except OSError, pl.exceptions.PolarsError:
                 if set(parts) <= set(self.parts):
                     raise
         return _NO_ROWS.to_frame()

@@ -28,7 +28,7 @@ class _Look:
     changed: int
     since: float = 0
 
-    def is_like(self, other: "_Look | None") -> bool:
+    def is_like(self, other: _Look | None) -> bool:
         return other is not None and (self.size, self.changed) == (other.size, other.changed)
 
 

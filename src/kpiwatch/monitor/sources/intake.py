@@ -122,7 +122,7 @@ class Intake:
             hinted = measurements.hinted(settings, *without)
             try:
                 return read_counters(paths, hinted, measurements.step, measurements.feed)
-            except (InputError, OSError, MemoryError):
+            except InputError, OSError, MemoryError:
                 raise
             except Exception as error:  # one file must not block all that follow it
                 log.exception("Reading %s failed.", paths[0].name)

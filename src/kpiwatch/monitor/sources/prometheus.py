@@ -130,7 +130,7 @@ class Prometheus:
         def take(rows: Indices) -> tuple[Values, Mask]:
             return values[rows], np.zeros((len(rows), grid.periods), np.bool_)
 
-        warnings = tuple(dict.fromkeys(w for answer in answers.values() for w in answer.warnings))
+        warnings = tuple(dict.fromkeys(*answer.warnings for answer in answers.values()))
         account = Account((), int((~np.isnan(values)).any(axis=2).sum()), warnings, warnings)
         counters = tuple(map(headings.literal, answers))
         return Delivery(self.remote.address, Readings(grid, elements, counters, (), take), account)

@@ -27,7 +27,7 @@ _CRASHES = {-signal.SIGABRT, -signal.SIGSEGV, -signal.SIGBUS, -signal.SIGILL}
 def check_parquet(paths: Sequence[Path], scratch: Path) -> None:
     with TemporaryDirectory(dir=scratch) as folder:
         names: list[bytes] = []
-        for file in (own for path in paths for own in _parquet_in(path)):
+        for file in (*_parquet_in(path) for path in paths):
             path = file.path or Path(folder, str(len(names)))
             with suppress(DamagedError):  # then it never reaches the decoder
                 if not file.path:

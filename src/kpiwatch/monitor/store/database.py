@@ -99,7 +99,7 @@ def _url(workspace: Workspace) -> URL:
     refusal = InputError(_SETTING, "it is no PostgreSQL URL", "Give postgresql://user@host/name")
     try:
         url = make_url(given.get_secret_value())
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise refusal from None
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise refusal

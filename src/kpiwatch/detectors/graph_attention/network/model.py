@@ -28,7 +28,7 @@ class Losses(NamedTuple):
     divergence: Tensor
 
     @classmethod
-    def of(cls, outputs: Outputs, values: Tensor, following: Tensor) -> "Losses":
+    def of(cls, outputs: Outputs, values: Tensor, following: Tensor) -> Losses:
         """Missing values take no part."""
         forecast = _squares(outputs.forecast, following)
         return cls(*forecast, *_squares(outputs.reconstruction, values), outputs.divergence.sum())
