@@ -1,4 +1,4 @@
-"""Output folders that are never left half-written."""
+"""Output folders that are never left half-written, and whether a path is taken."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -7,6 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kpiwatch.errors import InputError
+
+
+def is_present(path: Path) -> bool:
+    """`Path.exists` says no when it cannot tell, and what seems absent gets made anew."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
 
 
 @contextmanager
@@ -27,7 +36,7 @@ def replace_folder(out: Path, owned: Collection[str]) -> Iterator[Path]:
         new.mkdir()
         old.mkdir()
         yield new
-        if target.exists():
+        if is_present(target):
             _exchange(target, new, old, owned)
         else:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +45,7 @@ def replace_folder(out: Path, owned: Collection[str]) -> Iterator[Path]:
 
 def _scratch_beside(target: Path, owned: Collection[str]) -> TemporaryDirectory[str]:
     """A hidden folder on the target's file system, so that moving out of it is only a rename."""
-    nearest = next(path for path in (target, *target.parents) if os.path.lexists(path))
+    nearest = next(path for path in (target, *target.parents) if is_present(path))
     if not nearest.is_dir():
         raise InputError(nearest, "is a file, not a folder", "Name another place for the output")
     _refuse_folders(target, owned)

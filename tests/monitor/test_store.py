@@ -140,6 +140,18 @@ def test_a_full_disk_loses_nothing(watch, size):
     assert not list(live.workspace.scratch.iterdir())
 
 
+@pytest.mark.parametrize("name", ["ledger.json", "elements.parquet", "workspace.json"])
+def test_a_file_that_cannot_be_looked_at_is_not_taken_for_absent(watch, name):
+    live = watch()
+    live.feed(outage(), 0, DAY)
+    live.stop()
+    path = live.workspace.store / name
+    path.unlink()
+    path.symlink_to(path)  # of the errors of `stat`, the one that even root gets
+    with pytest.raises(OSError, match="symbolic links"):
+        live.start()
+
+
 @on_both_stores
 def test_compaction_and_retention_bound_what_is_kept(watch):
     network = Network(cells=3, days=90)

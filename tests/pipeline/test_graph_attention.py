@@ -75,9 +75,9 @@ def test_a_saved_model_judges_as_the_run_that_learns(network, tmp_path):
 
 
 @pytest.mark.parametrize("since", [None, SINCE])
-@pytest.mark.parametrize("block_points", [1, 10**6])
-def test_an_element_never_trained_on_is_judged(network, saved, since, block_points, monkeypatch):
-    monkeypatch.setattr(plan, "BLOCK_POINTS", block_points)  # charts judge again, or do not
+@pytest.mark.parametrize("keeps", [False, True])
+def test_an_element_never_trained_on_is_judged(network, saved, since, keeps, monkeypatch):
+    monkeypatch.setattr(plan.Plan, "keeps_outcomes", keeps)  # charts judge again, or do not
     result = kpiwatch.detect(network.frame(), model=saved, since=since)
     assert (found(result), result.not_judged) == (FAULTS, ())
     assert [result.charts[each.id][0].element for each in result.incidents] == [

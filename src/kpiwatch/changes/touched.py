@@ -1,6 +1,5 @@
 """Which elements a change was made to."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +25,7 @@ def touched(dataset: Dataset, changed: Sequence[str | Path], settings: Settings)
     known = set(pl.concat(places.get_columns()).drop_nulls()) | dataset.aliases.keys()
     names = []
     for item in changed:
-        is_file = item not in known and os.path.isfile(item)  # noqa: PTH113 - any text may come
+        is_file = item not in known and Path(item).is_file()
         names += _listed(Path(item), known, settings) if is_file else [str(item)]
     if unknown := [name for name in names if name not in known]:
         cause = f"the data has no element, site or area {examples(unknown)}"

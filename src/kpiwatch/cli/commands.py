@@ -28,7 +28,7 @@ from kpiwatch.cli.options import (
 from kpiwatch.cli.progress import shown_progress
 from kpiwatch.cli.terminal import print_json
 from kpiwatch.errors import InputError
-from kpiwatch.folders import replace_folder
+from kpiwatch.folders import is_present, replace_folder
 from kpiwatch.settings import load_settings
 lazy from kpiwatch import evaluation, simulation
 lazy from kpiwatch.cli.compare import show_comparison
@@ -178,7 +178,7 @@ def inspect(
         raise InputError(
             write_config, "--write-config writes TOML", "Give a name that ends in .toml"
         )
-    if write_config and write_config.exists():
+    if write_config and is_present(write_config):
         raise InputError(write_config, "it exists, and may hold your edits", "Give another name")
     if out and out.suffix.lower() != ".parquet":
         raise InputError(out, "--out writes Parquet", "Give a name that ends in .parquet")

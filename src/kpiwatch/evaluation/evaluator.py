@@ -15,6 +15,7 @@ from kpiwatch.evaluation.kpi_flags import KpiFlags, read_kpi_flags
 from kpiwatch.evaluation.labels import Labels, match_labels, periods_touched
 from kpiwatch.evaluation.measures import Measures, alarms_from_flags, count_events, measure
 from kpiwatch.evaluation.scores import ScoreTable, read_scores
+from kpiwatch.folders import is_present
 from kpiwatch.incidents.records import Kind
 from kpiwatch.ingest import Data, LabelTables, read_labels
 from kpiwatch.panel.runs import count_covering
@@ -63,7 +64,7 @@ def evaluate(run_folder: str | Path, labels: Data, settings: Settings | None = N
     with _scanned(scores) as rows:
         table = read_scores(rows, scores)
     matched, flags = match_labels(given.spans, table, given.name), None
-    if kpi_scores.is_file():
+    if is_present(kpi_scores):
         with _scanned(kpi_scores) as rows:
             flags = read_kpi_flags(rows, table, kpi_scores)
     notes = (*given.notes, *_gaps(given, table))

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from kpiwatch.errors import InputError
+from kpiwatch.folders import is_present
 from kpiwatch.ingest import archives, limits
 from kpiwatch.ingest.account import Notes, first_and_more
 from kpiwatch.ingest.archives import DamagedError, File
@@ -106,12 +107,12 @@ class Sources:
 
     def _expand(self, text: str) -> list[Path]:
         path = Path(os.path.expanduser(text))  # noqa: PTH111 - leaves a `~$` lock file alone
-        if os.path.isfile(path):  # noqa: PTH113 - false, and not an error, for an overlong name
+        if path.is_file():
             self._named.add(str(path))
             return [path]
-        if os.path.exists(path) and not path.is_dir():  # noqa: PTH110
+        if path.exists() and not path.is_dir():
             raise InputError(text, "it is a pipe or a device", "Save its content to a file first")
-        matches = [path] if text and os.path.exists(path) else _glob(text and str(path))  # noqa: PTH110
+        matches = [path] if text and path.exists() else _glob(text and str(path))
         if not matches:
             raise InputError(text, "there is no such file or folder", "Check the path")
         files = []
@@ -124,7 +125,7 @@ class Sources:
         return [file for file in files if self._regular(file)]
 
     def _regular(self, path: Path) -> bool:
-        if not (is_regular := path.is_file()):
+        if not (is_regular := is_present(path) and path.is_file()):
             self.notes.skip(str(path), "it is not a regular file")
         return is_regular
 

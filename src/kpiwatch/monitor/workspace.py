@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from kpiwatch.detectors import detectors_asked_for
 from kpiwatch.errors import InputError
+from kpiwatch.folders import is_present
 from kpiwatch.monitor.durable import durably
 from kpiwatch.settings import Settings, load_settings
 
@@ -44,7 +45,7 @@ class Workspace:
         """The keywords override the environment, and that overrides `[monitor]`."""
         config = root / CONFIG
         given = {key: os.environ.get(name) or None for key, name in _FROM_ENVIRONMENT.items()}
-        settings = load_settings(config if config.exists() else None, monitor=given | monitor)
+        settings = load_settings(config if is_present(config) else None, monitor=given | monitor)
         settings = settings.model_copy(update={"memory": None, "cluster": None})  # of batch runs
         detectors_asked_for(settings)  # refuses a wrong choice now, and not at the first training
         return cls(root.absolute(), settings)
@@ -90,7 +91,7 @@ class Workspace:
     def identity(self) -> Identity:
         """A new one, if none has been written."""
         path = self.store / "workspace.json"
-        if not path.exists():
+        if not is_present(path):
             return Identity(format_version=FORMAT_VERSION, id=uuid.uuid4().hex)
         try:
             identity = Identity.model_validate_json(path.read_bytes())

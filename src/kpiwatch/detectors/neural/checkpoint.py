@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from kpiwatch.errors import InputError
-from kpiwatch.folders import replace_folder
+from kpiwatch.folders import is_present, replace_folder
 
 
 @dataclass
@@ -47,7 +47,7 @@ class Checkpoint:
             save_file(tensors, staging / self.path.name, facts)
 
     def restore(self, network: nn.Module, optimiser: torch.optim.Adam) -> Standing | None:
-        if not self.path.exists():
+        if not is_present(self.path):
             return None
         groups: dict[str, dict[str, Tensor]] = {}
         try:

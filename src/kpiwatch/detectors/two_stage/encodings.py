@@ -64,7 +64,8 @@ def time_features(grid: TimeGrid, country: str | None, chosen: TwoStageSettings)
     dates = (grid.wall_clock[:1] // DAY + np.arange(calendar.days)).astype("datetime64[D]")
     month = dates.astype("datetime64[M]")
     day_of_month = (dates - month).astype(np.intp)
-    month_length = ((month + 1).astype(dates.dtype) - month).astype(np.intp)
+    next_month = month + np.timedelta64(1, "M")
+    month_length = (next_month.astype(dates.dtype) - month).astype(np.intp)
     day_off = calendar.is_day_off[calendar.kind_of_day]
     by_day = np.column_stack(
         [

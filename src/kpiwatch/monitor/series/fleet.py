@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from kpiwatch.errors import InputError
+from kpiwatch.folders import is_present
 from kpiwatch.ingest.account import Notes
 from kpiwatch.ingest.cell_tables import overlaid, read_tables
 from kpiwatch.monitor.workspace import Workspace
@@ -20,7 +21,7 @@ class Fleet:
         self._workspace, self._aliases = workspace, aliases
         self._path = workspace.store / "elements.parquet"
         self._seen = pl.DataFrame(schema={"element": pl.String, _SINCE: pl.Int64})
-        if self._path.exists():
+        if is_present(self._path):
             renamed = pl.read_parquet(self._path, glob=False).sort(_SINCE, descending=True)
             renamed = renamed.with_columns(pl.col("element").replace(aliases))
             self._seen = renamed.unique("element", keep="first").sort("element")

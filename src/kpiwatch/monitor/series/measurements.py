@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from kpiwatch.errors import InputError
+from kpiwatch.folders import is_present
 from kpiwatch.ingest import Dataset, limits
 from kpiwatch.ingest.aliases import read_aliases
 from kpiwatch.ingest.counters.names import folded
@@ -47,7 +48,7 @@ class Measurements:
         self.table, self._lock = Table(workspace, "measurements", _by_value), threading.Lock()
         self.aliases = read_aliases(workspace.settings)
         self.fleet, self.ledger = Fleet(workspace, self.aliases), None
-        if self._path.exists():
+        if is_present(self._path):
             self.ledger = Ledger.model_validate_json(self._path.read_bytes())
             if (zone := self.ledger.grid.timezone) != workspace.settings.timezone:
                 fix = "Set it back, or move archive/ into the inbox of a new workspace"

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
+from kpiwatch.folders import is_present
 from kpiwatch.monitor.workspace import Workspace
 
 _UNFINISHED = (".part", ".partial", ".filepart", ".tmp", ".temp", ".crdownload", ".swp")
@@ -72,7 +73,7 @@ class Inbox:
     def keep_as_topology(self, path: Path) -> None:
         """It takes the place of one of the same name, which is archived."""
         target = self._workspace.topology / path.name
-        self.archive([target] * target.exists())
+        self.archive([target] * is_present(target))
         self._move(path, target)
 
     def _within(self, path: Path) -> Path:
