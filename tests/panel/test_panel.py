@@ -7,7 +7,7 @@ import pytest
 
 from kpiwatch.panel import DAY, HOUR, Kpi, TimeGrid, instant
 from kpiwatch.panel.calendar import HOLIDAY, local_calendar
-from kpiwatch.panel.statistics import mean, quantile
+from kpiwatch.panel.statistics import mean, quantile, quantiles
 from kpiwatch.panel.streaming import scan_blocks
 from tests.network import Network
 
@@ -48,6 +48,17 @@ def test_statistics_agree_with_numpy(axis, level):
         expected = np.nanquantile(values, level, axis), np.nanmean(values, axis)
     np.testing.assert_allclose(quantile(values, level, axis), expected[0], atol=1e-6)
     np.testing.assert_allclose(mean(values, axis), expected[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("length", range(1, 70))
+def test_quantiles_of_rows_of_every_length(length):
+    rng = np.random.default_rng(length)
+    values = rng.integers(-20, 20, (50, length, 3)).astype(np.float32)
+    values[rng.random(values.shape) < rng.random((50, 1, 1)) ** 4] = np.nan
+    levels = np.linspace(0, 1, length + 1).tolist()
+    with warnings.catch_warnings(action="ignore"):
+        expected = np.nanquantile(values, levels, axis=1)
+    np.testing.assert_allclose(quantiles(values, levels, axis=1), expected, atol=1e-4)
 
 
 def test_kpis_are_matched_by_name():

@@ -9,7 +9,8 @@ import numpy as np
 
 from kpiwatch.incidents.pooling import Calibration, SeriesCalibration, pool_kpis, recent_residuals
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.statistics import compiled, median, or_else, quantile
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import median, or_else, quantile
 
 _LEAST_WINDOW = 7  # periods; with daily data, weeks stand in for days
 _CLIP_SIGMAS = 4.0

@@ -14,7 +14,8 @@ import numpy as np
 from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.panel import Kpi
 from kpiwatch.panel.arrays import Floats, Mask, Rows
-from kpiwatch.panel.statistics import MAD_TO_SIGMA, compiled, mean, median, or_else, ratio
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, mean, median, or_else, ratio
 from kpiwatch.settings import Role
 
 _DEPTH, _LEAST_DEPTH = float(np.log(0.5)), float(np.log(0.75))

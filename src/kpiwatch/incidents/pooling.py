@@ -11,7 +11,7 @@ import numpy as np
 from kpiwatch.incidents.symptoms import HARMLESS, POOLED, Symptom
 from kpiwatch.panel import HOUR
 from kpiwatch.panel.arrays import Floats, Indices, Rows
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 _FIRST_POOLED = int(POOLED[0])
 _SYMPTOMS = len(POOLED)

@@ -15,7 +15,7 @@ from kpiwatch.detectors import Evidence
 from kpiwatch.incidents.symptoms import HARMLESS, symptoms_by_side
 from kpiwatch.panel import Kpi
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 # The paper bins the upper tail of each KPI's held-out residuals, and gives no edges. These are in
 # calibrated sigmas.

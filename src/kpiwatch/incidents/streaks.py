@@ -9,7 +9,7 @@ import numpy as np
 from kpiwatch.incidents.symptoms import columns_with
 from kpiwatch.panel import HOUR, Panel
 from kpiwatch.panel.arrays import Floats, Mask
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 from kpiwatch.settings import Role
 
 _DEEP = 0.5  # of the expected traffic

@@ -14,7 +14,8 @@ from kpiwatch.incidents.signs import Signs
 from kpiwatch.incidents.symptoms import POOLED, Symptom
 from kpiwatch.panel import HOUR, Panel
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
-from kpiwatch.panel.statistics import compiled, or_else, ratio
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import or_else, ratio
 from kpiwatch.settings import Role
 
 NOTABLE_SCORE = 3.5  # no sensitivity asks for less

@@ -9,7 +9,7 @@ from kpiwatch.detectors import Evidence
 from kpiwatch.incidents.habits import Presence
 from kpiwatch.panel import Panel, Status
 from kpiwatch.panel.arrays import Floats, Rows
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 _FAR_OFF = 3.0
 type Totals = NDArray[np.float64]

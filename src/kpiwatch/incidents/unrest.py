@@ -13,7 +13,8 @@ from kpiwatch.incidents.calibration import usual_and_unit
 from kpiwatch.incidents.pooling import periods_to_pool
 from kpiwatch.panel import HOUR, TimeGrid
 from kpiwatch.panel.arrays import Floats, Mask, Rows
-from kpiwatch.panel.statistics import compiled, mean
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import mean
 
 _MISS_WEIGHT = 0.27  # and the rest is the jump's
 _KNEE = 30.0

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 type Codes = NDArray[np.int32]
 type Values = NDArray[np.floating]

@@ -22,6 +22,7 @@ from kpiwatch.settings import Role, Settings
 
 BAND_SIGMAS = 3.0
 _SMALL_FLEET = 300  # elements, most of which the charts are likely to show
+_FEW_ELEMENTS = 50  # which are not worth sharing among threads
 _KEPT_BYTES, _KEPT_BYTES_OF_A_NETWORK = 50, 120  # of an outcome, for each point
 
 
@@ -164,6 +165,7 @@ class Plan:
 
         each = np.array(sorted(places), np.intp)
         size = block_size(self.source.grid.periods * len(self.kpis))
+        size = min(size, max(_FEW_ELEMENTS, -(-len(each) // resources().threads)))
         blocks = None if self.keeps_outcomes else np.split(each, range(size, len(each), size))
         blocks = [own for own in self.block_rows(blocks) if np.isin(own, each).any()]
         seen = ChainMap(*map_blocks(of_block, blocks))

@@ -8,6 +8,7 @@ from kpiwatch.report.page import render_page
 from kpiwatch.report.page_content import page_content
 from kpiwatch.report.plain import plain
 from kpiwatch.report.spreadsheets import write_anomalous_periods, write_chronic, write_incidents
+from kpiwatch.resources import map_blocks
 
 OUTPUT_FILES = (
     "report.html",
@@ -24,6 +25,13 @@ OUTPUT_FILES = (
 
 def write_outputs(result: Result, folder: Path, kpi_scores: bool = False) -> None:
     """Write a run's files into an existing folder. The scores are streamed, never collected."""
+    # The first holds the GIL, and the second hardly needs it.
+    list(map_blocks(lambda write: write(result, folder), [_write_for_people, _write_scores]))
+    if kpi_scores:
+        result.scan_kpi_scores().sink_parquet(folder / "kpi_scores.parquet")
+
+
+def _write_for_people(result: Result, folder: Path) -> None:
     (folder / "report.html").write_bytes(render_page(page_content(result)).encode())
     with (folder / "incidents.json").open("w", encoding="utf-8") as file:
         json.dump(plain(result.incidents), file, indent=2, ensure_ascii=False, allow_nan=False)
@@ -35,7 +43,8 @@ def write_outputs(result: Result, folder: Path, kpi_scores: bool = False) -> Non
     if result.prequential is not None:
         curves = result.prequential.curves
         curves.write_csv(folder / "prequential.csv", datetime_format="%Y-%m-%dT%H:%M:%S%:z")
+
+
+def _write_scores(result: Result, folder: Path) -> None:
     result.timeline.write_parquet(folder / "timeline.parquet")
     result.scan_scores().sink_parquet(folder / "scores.parquet")
-    if kpi_scores:
-        result.scan_kpi_scores().sink_parquet(folder / "kpi_scores.parquet")

@@ -11,7 +11,7 @@ from torch import Tensor
 from kpiwatch.detectors.concept_vae.network import LARGEST_LOG_VARIANCE, LAYERS, Coder, Vae
 from kpiwatch.detectors.lanes import WIDTH, Lanes, as_lanes, exp, new_lanes, sigmoid, spread
 from kpiwatch.panel.arrays import Floats, Indices
-from kpiwatch.panel.statistics import compiled_in_place, inlined
+from kpiwatch.panel.compiling import compiled_in_place, inlined
 from kpiwatch.resources import map_blocks
 
 NOISE_ROWS = 4_096

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 WIDTH = 16
 type Lanes = Any  # they exist only inside compiled code

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kpiwatch.detectors.lanes.arithmetic import FLOATS, LANES, WIDTH, WORDS, builtin, call, repeat
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import compiled_in_place
+from kpiwatch.panel.compiling import compiled_in_place
 
 _HALF_WORDS = ir.VectorType(ir.IntType(16), WIDTH)
 _BYTE = ir.IntType(32)(1)  # the alignment that is promised

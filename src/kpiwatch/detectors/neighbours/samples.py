@@ -12,7 +12,7 @@ from kpiwatch.detectors.neighbours.network import Samples
 from kpiwatch.detectors.neighbours.records import Sighting
 from kpiwatch.panel import TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 from kpiwatch.settings import NeighboursSettings
 
 _LEAST_KNOWN = 0.5  # of a context window, as in section IV-A

@@ -13,7 +13,8 @@ from kpiwatch.detectors.neighbours.graph import NOBODY
 from kpiwatch.detectors.neighbours.network import Predictor
 from kpiwatch.detectors.neighbours.samples import Cutter, Tile
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.statistics import compiled, quantiles
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import quantiles
 from kpiwatch.progress import Progress
 from kpiwatch.resources import map_shards
 

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from kpiwatch.detectors.lanes import WIDTH, load, sigmoid, store, where
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 type Array = NDArray[Any]
 _NEGLIGIBLE = 1e-24  # gradients fade along a window, and denormal numbers are very slow

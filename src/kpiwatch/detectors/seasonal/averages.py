@@ -9,49 +9,20 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY
-from kpiwatch.panel.statistics import compiled, ratio
+from kpiwatch.panel.compiling import compiled
+from kpiwatch.panel.statistics import median, ratio, sum_and_count
 
-_SHORT_ROW = 200
 _WEEKDAY_CAUTION = 4.0  # times the variance that chance alone gives a weekday's mean
 _WHOLE_DAY_CAUTION = 0.4
 
 
-@compiled
 def pulled_median(values: Floats, days: Indices, parent: Floats) -> Floats:
     """The median over `days` with the parent group's median voting too, and breaking ties."""
-    result = parent.copy()
-    ordered = np.empty(len(days), np.float32)
-    for element in range(values.shape[0]):
-        for slot in range(values.shape[2]):
-            pivot = parent[element, slot]
-            count = below = 0
-            for day in days:
-                value = values[element, day, slot]
-                ordered[count] = value
-                count += not np.isnan(value)
-                below += value < pivot
-            if count < 2:
-                continue
-            low, high = count // 2 - 1, (count + 1) // 2
-            if below <= low:
-                result[element, slot] = _nth_smallest(ordered, count, low)
-            elif below > high:
-                result[element, slot] = _nth_smallest(ordered, count, high)
-    return result
-
-
-@compiled
-def _nth_smallest(values: Floats, count: int, rank: int) -> float:
-    """Counting has no branches to mispredict, so it beats sorting on short rows."""
-    if count > _SHORT_ROW:
-        return np.sort(values[:count])[rank]
-    best = np.float32(-np.inf)
-    for candidate in range(count):
-        smaller = 0
-        for other in range(count):
-            smaller += values[other] < values[candidate]
-        best = max(best, values[candidate] if smaller <= rank else best)
-    return best  # type: ignore[return-value]
+    votes = np.empty((len(values), len(days) + 2, values.shape[2]), np.float32)
+    votes[:, 2:], votes[:, :2] = values.take(days, axis=1), np.nan
+    is_odd = sum_and_count(votes, axis=1)[1] % 2 == 1
+    votes[:, 0], votes[:, 1] = parent, np.where(is_odd, parent, np.nan)
+    return median(votes, axis=1)
 
 
 def nested_means(

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from kpiwatch.detectors.allocator import keep_freed_memory
 from kpiwatch.detectors.contract import Evidence, Fit, Needs
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.detectors.seasonal.forecast import Forecast, own_share_of_noise
@@ -79,6 +80,7 @@ class Seasonal:
     def fit(
         self, history: Panel, directives: Directives = NO_DIRECTIVES
     ) -> Fit[SeasonalModel, Level]:
+        keep_freed_memory()
         calendar = local_calendar(history.grid, self._settings.country)
         learnable, columns = directives.learnable(history), range(len(history.kpis))
         together = max(1, _POINTS_AT_ONCE // learnable.size)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kpiwatch.panel import DAY, HOUR, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 ACCEPT_AFTER_SECONDS = 15 * DAY  # a day after a lasting change has been reported as a shift
 _LEARN_SIGMAS = 3.0
@@ -87,14 +87,14 @@ def _follow(
     pace: Pace,
 ) -> Floats:
     offsets, noise, learnable, new_baselines, harmful_sign, measures_demand, usual_noise = series
-    levels = np.empty_like(offsets)
+    levels, far_together = np.empty_like(offsets), _LEAVE_TOGETHER_SIGMAS * measures_demand.sum()
     for element in range(offsets.shape[0]):
         for time in range(offsets.shape[2]):
             # A noisy measure of demand would learn a loss that the steadier ones can see.
             together = 0.0
             for kpi in range(offsets.shape[1]):
                 together += measures_demand[kpi] * drift[element, kpi]
-            demand_is_away = abs(together) > _LEAVE_TOGETHER_SIGMAS * measures_demand.sum()
+            demand_is_away = abs(together) > far_together
 
             for kpi in range(offsets.shape[1]):
                 own, now = (element, kpi), (element, kpi, time)

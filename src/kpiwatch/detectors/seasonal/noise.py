@@ -7,7 +7,7 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
-from kpiwatch.panel.statistics import MAD_TO_SIGMA, mean, median, or_else, ratio
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, mean, median, or_else, ratio, sum_and_count
 
 # An hour is quickly believed to be noisier than the rest, and slowly to be calmer: the second
 # mistake is the one that raises false alarms.
@@ -16,7 +16,7 @@ _DAYS_TO_PROVE_CALM = 12.0
 
 
 def median_noise(misses: Floats, least_days: int) -> Floats:
-    days = np.count_nonzero(~np.isnan(misses), axis=1)
+    days = sum_and_count(misses, axis=1)[1]
     # One of the days is its own median, and so misses by nothing.
     by_slot = median(misses, axis=1) * ratio(days, np.where(days >= least_days, days - 1, 0))
     total, count = _sums_within_the_hour(by_slot[:, None])
@@ -36,7 +36,7 @@ def noise_by_hour(misses: Floats, calendar: Calendar, rough: Floats) -> Floats:
         prior = (days * periods_a_day).astype(np.float32)
         return (total + prior * wider) / (count + prior)
 
-    whole_series = or_else(mean(squares, axis=(1, 2))[:, None], rough[:, 0] ** 2)
+    whole_series = or_else(mean(squares.reshape(len(squares), -1))[:, None], rough[:, 0] ** 2)
     by_slot = pulled_to(whole_series, total.sum(axis=1), count.sum(axis=1))
     return np.sqrt(pulled_to(by_slot[:, None], total, count))
 
@@ -52,9 +52,8 @@ def _sums_within_the_hour(values: Floats) -> tuple[Floats, Floats]:
     """Sum and count over all days and the slots up to an hour either side, as [element, slot]."""
     slots = values.shape[2]
     reach = slots // 24
-    known = ~np.isnan(values)
-    sums = np.stack([np.where(known, values, 0).sum(axis=1), known.sum(axis=1)])
+    sums = np.stack(sum_and_count(values, axis=1))
     around = np.arange(-reach - 1, slots + reach) % slots
-    running = sums[..., around].cumsum(axis=-1)
+    running = np.cumsum(sums[..., around], axis=-1)
     total, count = (running[..., 2 * reach + 1 :] - running[..., :slots]).astype(np.float32)
     return total, count

@@ -14,7 +14,7 @@ from kpiwatch.detectors.two_stage.clock import Now
 from kpiwatch.detectors.two_stage.records import Rules, Series
 from kpiwatch.detectors.two_stage.reporters import RollCall, call_roll
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 _VISIBLE_SIGMAS = 3.0
 _ABSURD_LOG, _ABSURD_UNITS = 3.0, 10.0  # an overflow, by default and as published

@@ -14,7 +14,7 @@ from kpiwatch.detectors.two_stage.clock import Now
 from kpiwatch.detectors.two_stage.encodings import BIAS, ON_DAY_OFF, ON_WORKING_DAY
 from kpiwatch.detectors.two_stage.records import Rules, Series
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 FIRST_LAG_WEIGHTS = {"of_last": 0.4, "of_recent": 0.3}
 _LARGEST_TREND = 4.0  # after a long gap it would be so large that descent diverges

@@ -6,7 +6,7 @@ from kpiwatch.detectors.lanes import Lanes, sigmoid, where
 from kpiwatch.detectors.two_stage.learner import Inputs, adam_step, descend, hidden, linear
 from kpiwatch.detectors.two_stage.records import Rules, Series
 from kpiwatch.detectors.two_stage.symptoms import shows_anything
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 # A row of the memory holds the inputs, and then two facts. An empty one is all zeros.
 FACTS = 2

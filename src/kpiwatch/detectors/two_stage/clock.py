@@ -11,7 +11,7 @@ from kpiwatch.detectors.two_stage.learner import Inputs
 from kpiwatch.panel import DAY, HOUR, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.calendar import local_calendar
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 from kpiwatch.settings import TwoStageSettings
 
 

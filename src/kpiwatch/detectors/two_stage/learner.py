@@ -10,7 +10,7 @@ import numpy as np
 
 from kpiwatch.detectors.lanes import Lanes, spread
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 _FIRST_DECAY, _SECOND_DECAY, _EPSILON = 0.9, 0.999, 1e-8
 _TINY = 1e-30  # Adam's moments must not decay to subnormal numbers, which are slow

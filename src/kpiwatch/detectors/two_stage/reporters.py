@@ -13,7 +13,7 @@ from kpiwatch.detectors.two_stage.records import (
     Rules,
     Series,
 )
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 
 _LEAST_TOLERANCE = 0.5  # so that one reporter counts, where their number never varies
 _TOLERANCE = 4.0  # times the mean jitter

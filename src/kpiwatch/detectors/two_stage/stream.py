@@ -19,7 +19,7 @@ from kpiwatch.detectors.two_stage.clock import Clock, read
 from kpiwatch.detectors.two_stage.lessons import Lessons
 from kpiwatch.detectors.two_stage.records import RUNNING, Carried, Rules, Series, Settled
 from kpiwatch.panel.arrays import Floats, Indices, Mask
-from kpiwatch.panel.statistics import compiled_in_place
+from kpiwatch.panel.compiling import compiled_in_place
 
 _TILE = 2_048  # periods that are dealt at a time, so that they stay in the cache
 _running = record_of(RUNNING)

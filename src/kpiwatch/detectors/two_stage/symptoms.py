@@ -7,7 +7,7 @@ from kpiwatch.detectors.two_stage.baseline import Forecast
 from kpiwatch.detectors.two_stage.records import FIRST, MEAN, VARIANCE, Series
 from kpiwatch.detectors.two_stage.reporters import RollCall
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import inlined
+from kpiwatch.panel.compiling import inlined
 from kpiwatch.settings import Direction
 
 # The inputs that follow the bias. The default's are square roots, so that no extreme rules the sum.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kpiwatch.ingest.counters.choice import role_by_name
 from kpiwatch.ingest.counters.formula import Numbers
 from kpiwatch.ingest.kpi_names import KpiName
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 from kpiwatch.settings import Role
 
 _LEAST_RISES = 24

@@ -13,7 +13,7 @@ from kpiwatch.detectors.lanes import WIDTH, load, spread, store, where
 from kpiwatch.detectors.neural.gru import has_kernels_for
 from kpiwatch.detectors.neural.views import as_array
 from kpiwatch.panel.arrays import Floats
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 
 def weighted_peaks(left: Tensor, right: Tensor, weights: Tensor) -> Tensor:

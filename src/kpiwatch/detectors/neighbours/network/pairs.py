@@ -16,7 +16,7 @@ from kpiwatch.detectors.lanes import WIDTH, load, spread, store, total, where
 from kpiwatch.detectors.neural.gru import has_kernels_for
 from kpiwatch.detectors.neural.views import as_array
 from kpiwatch.panel.arrays import Indices
-from kpiwatch.panel.statistics import compiled
+from kpiwatch.panel.compiling import compiled
 
 
 class Terms(NamedTuple):

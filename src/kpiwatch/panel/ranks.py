@@ -1,0 +1,90 @@
+"""Quantiles along the middle axis of [before, along, after], skipping NaN.
+
+A short row is too little for a vector unit, so many are sorted side by side, by a fixed list of
+exchanges: Batcher's merge exchange (Knuth, vol. 3, algorithm 5.2.2M).
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kpiwatch.panel.arrays import Floats, Indices
+from kpiwatch.panel.compiling import compiled, inlined
+
+_SHORT_ROW = 64
+_SIDE_BY_SIDE = 128
+
+
+def at_levels(values: Floats, levels: NDArray[np.float64]) -> Floats:
+    """[level, before * after]."""
+    before, length, after = values.shape
+    found = np.empty((len(levels), before * after), np.float32)
+    if length <= _SHORT_ROW:
+        _of_short_rows(values, _exchanges(length), levels, found)
+    else:
+        rows = np.array(values.swapaxes(1, 2), order="C").reshape(-1, length)
+        rows.sort()  # NaN sorts last
+        _of_sorted_rows(rows, levels, found)
+    return found
+
+
+@cache
+def _exchanges(length: int) -> Indices:
+    pairs = list[tuple[int, int]]()
+    strides = [1 << bit for bit in reversed(range((length - 1).bit_length()))]
+    for stride in strides:
+        merges = [(wider - stride, stride) for wider in strides if wider > stride]
+        for gap, side in [(stride, 0), *merges]:
+            pairs += [(low, low + gap) for low in range(length - gap) if low & stride == side]
+    return np.array(pairs, np.intp).reshape(-1, 2)
+
+
+@compiled
+def _of_short_rows(
+    values: Floats, exchanges: Indices, levels: NDArray[np.float64], found: Floats
+) -> None:
+    before, length, after = values.shape
+    flat, work = values.reshape(-1), np.empty((length, _SIDE_BY_SIDE), np.float32)
+    start, count = np.empty(_SIDE_BY_SIDE, np.uint64), np.empty(_SIDE_BY_SIDE, np.int32)
+    for first in range(0, before * after, _SIDE_BY_SIDE):
+        rows = min(_SIDE_BY_SIDE, before * after - first)
+        for row in range(rows):
+            outer, inner = divmod(first + row, after)
+            start[row], count[row] = outer * length * after + inner, length
+        for place in range(length):
+            for row in range(rows):
+                work[place, row] = flat[start[row] + np.uint64(place * after)]
+            for row in range(rows):
+                is_nan = np.isnan(work[place, row])
+                count[row] -= is_nan
+                work[place, row] = np.float32(np.inf) if is_nan else work[place, row]
+        for pair in range(len(exchanges)):
+            low, high = np.uint64(exchanges[pair, 0]), np.uint64(exchanges[pair, 1])
+            for row in range(rows):
+                one, other = work[low, row], work[high, row]
+                work[low, row] = one if one < other else other
+                work[high, row] = other if one < other else one
+        for level in range(len(levels)):
+            for row in range(rows):
+                found[level, first + row] = _interpolate(work[:, row], count[row], levels[level])
+
+
+@compiled
+def _of_sorted_rows(rows: Floats, levels: NDArray[np.float64], found: Floats) -> None:
+    for row in range(len(rows)):
+        count = rows.shape[1]
+        while count > 0 and np.isnan(rows[row, count - 1]):
+            count -= 1
+        for level in range(len(levels)):
+            found[level, row] = _interpolate(rows[row], count, levels[level])
+
+
+@inlined
+def _interpolate(ordered: Floats, count: int, level: float) -> float:
+    if count == 0:
+        return np.nan
+    position = level * (count - 1)
+    below = int(position)
+    gap = ordered[min(below + 1, count - 1)] - ordered[below]
+    return ordered[below] + (position - below) * gap
