@@ -52,7 +52,7 @@ def test_arrays_stay_far_smaller_than_the_panel(monkeypatch):
     monkeypatch.setattr(limits, "BATCH_CELLS", 300_000)
     monkeypatch.setattr(limits, "MEMORY_BYTES", 1 << 20)
     monkeypatch.setattr("kpiwatch.resources.budget.BLOCK_POINTS", 100_000)
-    monkeypatch.setattr("kpiwatch.panel.panel.BLOCK_POINTS", 100_000)  # of a sample
+    monkeypatch.setattr("kpiwatch.panel.panel._SAMPLE_POINTS", 100_000)
     row = pl.Series(np.random.default_rng(0).permutation(500_000))
     frame = pl.DataFrame(
         {"time": 1_700_000_000 + row % 500 * 3600, "cell": row // 500}

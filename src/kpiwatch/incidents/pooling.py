@@ -64,7 +64,8 @@ def pool(
 ) -> tuple[Pooled, PoolState]:
     recent, recent_after = recent_residuals(residual, state.recent)
     raw = pool_kpis(calibration.series, residual, recent, sides)
-    standard = (raw - calibration.usual[..., None]) / calibration.unit[..., None]
+    standard = raw - calibration.usual[..., None]
+    standard /= calibration.unit[..., None]
     together, jump, alone = standard.swapaxes(0, 1)
     # Many KPIs a little off together are weak evidence, and show in no chart. One that is far off
     # alone is strong evidence, even where the others usually swing with it.

@@ -25,6 +25,6 @@ BATCH_BYTES = 16 << 20  # of text at a time
 SHARD_BATCHES = 8  # of a file that one task of a cluster reads
 SMALL_FILE_BYTES = 2 << 20  # such files are read many at a time, and never on a cluster
 BATCH_CELLS = 12_000_000  # of a typed table at a time
-MEMORY_BYTES = 256 << 20  # each of rows and blocks; the rest goes to a temporary file
+MEMORY_BYTES = 512 << 20  # each of rows and blocks; the rest goes to a temporary file
 XML_MEMORY_BYTES = 16 << 20  # the same, as beside parsing XML the file costs nothing
 XML_BATCH_VALUES = 500_000

@@ -10,7 +10,7 @@ from kpiwatch.pipeline.live import Watch
 from kpiwatch.resources import BLOCK_POINTS
 from kpiwatch.settings import Settings
 
-_MOST_POINTS = 4 * BLOCK_POINTS
+_MOST_POINTS = 8 * BLOCK_POINTS
 _LEAST_PERIODS_BACK = 3
 
 

@@ -1,5 +1,6 @@
 """Where each period falls in the local day and week, and which days are holidays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -36,17 +37,21 @@ class Calendar:
     def by_day(self, series: NDArray[np.float32]) -> NDArray[np.float32]:
         """Fold [..., time] into [..., day, slot]. Of a repeated autumn hour, the second stays."""
         folded = np.full((*series.shape[:-1], self.days * self.slots_per_day), np.nan, np.float32)
-        place = self.day * self.slots_per_day + self.slot
-        # A few long slices copy much faster than one scattered assignment.
-        breaks = [0, *(np.flatnonzero(np.diff(place) != 1) + 1), len(place)]
-        for first, stop in pairwise(breaks):
-            folded[..., place[first] : place[first] + stop - first] = series[..., first:stop]
+        for periods, places in self._stretches():
+            folded[..., places] = series[..., periods]
         return folded.reshape(*series.shape[:-1], self.days, self.slots_per_day)
 
     def by_period(self, folded: NDArray[np.float32]) -> NDArray[np.float32]:
         """The inverse of `by_day`."""
         flat = folded.reshape(*folded.shape[:-2], self.days * self.slots_per_day)
-        return flat.take(self.day * self.slots_per_day + self.slot, axis=-1)
+        return np.concatenate([flat[..., places] for _, places in self._stretches()], axis=-1)
+
+    def _stretches(self) -> Iterator[tuple[slice, slice]]:
+        """Periods, and their places among the days' slots. Slices copy much faster than indices."""
+        place = self.day * self.slots_per_day + self.slot
+        breaks = [0, *(np.flatnonzero(np.diff(place) != 1) + 1), len(place)]
+        for first, stop in pairwise(breaks):
+            yield slice(first, stop), slice(place[first], place[first] + stop - first)
 
     def look_up(self, by_kind: NDArray[np.float32]) -> NDArray[np.float32]:
         """Unfold [..., kind of day, slot] into [..., time]."""

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.grid import TimeGrid
 from kpiwatch.panel.kpi import Kpi
-from kpiwatch.resources import BLOCK_POINTS, resources
+from kpiwatch.resources import resources
+
+_SAMPLE_POINTS = 4_000_000
 
 
 def block_size(points: int) -> int:
@@ -21,7 +23,7 @@ def block_size(points: int) -> int:
 
 def sample_size(points: int) -> int:
     """From how many of them a guess is made, which must be the same on any machine."""
-    return _fitting(points, BLOCK_POINTS)
+    return _fitting(points, _SAMPLE_POINTS)
 
 
 def _fitting(points: int, room: int) -> int:

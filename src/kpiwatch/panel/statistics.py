@@ -46,7 +46,7 @@ def has_values(values: Floats, axis: int) -> Mask:
 def ratio(numerator: NDArray[Any] | float, denominator: NDArray[Any]) -> Floats:
     """A zero denominator gives NaN: undefined, never 0 or 100%."""
     defined = np.array(denominator, np.float32)
-    np.putmask(defined, defined == 0, np.nan)
+    np.copyto(defined, np.nan, where=defined == 0)
     return np.divide(numerator, defined, dtype=np.float32)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # a dataclass would resolve a lazy import, and Dask is an ext
 USUAL_MEMORY = 8 << 30
 _LIBRARIES = 600 << 20
 _BYTES_PER_POINT = 80  # of a block's working arrays
-BLOCK_POINTS, _LEAST_POINTS = 4_000_000, 600_000  # the first are 16 MB of values
+BLOCK_POINTS, _LEAST_POINTS = 2_000_000, 600_000  # the first are 8 MB of values
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ class Simulation:
     def blocks(self) -> Iterator[Panel]:
         """All cells in order. A block holds whole areas, since users never leave theirs."""
         area = self.cells.area
-        size = max(1, BLOCK_POINTS // (self.scenario.grid.periods * len(KPIS)))
+        size = max(1, 2 * BLOCK_POINTS // (self.scenario.grid.periods * len(KPIS)))
         first = 0
         while first < len(area):
             stop = int(np.searchsorted(area, area[min(first + size, len(area)) - 1], "right"))

@@ -35,7 +35,7 @@ def nested_means(
     own, is_own = np.zeros((2, len(kinds), slots, elements), np.float32)
     own[:days] = usual.transpose(1, 2, 0)  # long rows of elements are what vectorises
     is_own[:days] = ~np.isnan(own[:days])
-    np.putmask(own, is_own == 0, 0)
+    np.copyto(own, 0, where=np.isnan(own))
     estimate = ratio(own.sum(axis=0) - own, is_own.sum(axis=0) - is_own)
     variance = np.ascontiguousarray(noise.T) ** 2
     for group, caution in ((is_day_off[kinds].astype(np.intp), 1.0), (kinds, _WEEKDAY_CAUTION)):

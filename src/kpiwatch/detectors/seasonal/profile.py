@@ -39,11 +39,12 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     detrended = history - _trend_of_the_level(history, calendar)[:, :, None]
     centre, rough_noise = _robust_fit(detrended, calendar, least_noise)
     limit = _OUTLIER_SIGMAS * rough_noise[:, calendar.is_day_off[kinds].astype(np.intp)]
-    usual = np.where(np.abs(detrended - centre) <= limit, detrended, np.nan)
+    usual = detrended.copy()
+    _blank_beyond(limit, detrended - centre, usual)
     shape, held_out = nested_means(usual, rough_noise[:, 0], kinds, calendar.is_day_off)
 
     misses = detrended - held_out
-    misses[~(np.abs(misses) <= limit)] = np.nan
+    _blank_beyond(limit, misses, misses)
     noise = noise_by_hour(misses, calendar, rough_noise)
     noise[:, 1] = np.hypot(noise[:, 1], weekend_doubt(shape, calendar))
     noise = np.maximum(noise, least_noise[:, None, None])
@@ -55,6 +56,10 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
         held_out = or_else(held_out, filled[:, kinds])
     profile = Profile(filled, noise, _known_kinds(history, calendar))
     return LearnedProfile(profile, held_out, misses, _first_level(median(history - held_out)))
+
+
+def _blank_beyond(limit: Floats, distance: Floats, values: Floats) -> None:
+    np.copyto(values, np.nan, where=~(np.abs(distance) <= limit))
 
 
 def _trend_of_the_level(history: Floats, calendar: Calendar) -> Floats:

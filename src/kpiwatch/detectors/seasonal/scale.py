@@ -43,7 +43,7 @@ class Scale(Rows):
 
     def uneven(self, even: Floats) -> Floats:
         lowest = np.where(self.is_signed, np.float32(-30), np.float32(0))[:, None]
-        return np.sinh(np.clip(even, lowest, 30)) * self.knee[:, None]
+        return np.sinh(np.minimum(np.maximum(even, lowest), 30)) * self.knee[:, None]
 
     def trials(self, quantity: Quantity) -> Floats | None:
         """What turns the quantity into a number of events. NaN where nothing was counted."""
