@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-type Progress = Callable[
-    [str, int, int], None
-]  # the stage, how much of it is done, and of how much
+# The stage, how much of it is done, and of how much.
+type Progress = Callable[[str, int, int], None]
 
 
 def no_progress(stage: str, done: int, total: int) -> None:

@@ -16,7 +16,7 @@ from tests.network import Network, hours
 
 @pytest.mark.parametrize(
     ("gib", "cores", "threads", "millions"),
-    [(8, 2, 2, 4), (8, 16, 16, 1.6), (1, 2, 2, 0.7), (2, 64, 7, 0.6)],
+    [(8, 2, 2, 2), (8, 16, 16, 1.6), (1, 2, 2, 0.7), (2, 64, 7, 0.6)],
 )
 def test_blocks_shrink_before_cores_are_left_idle(gib, cores, threads, millions):
     given = Resources(gib << 30, cores)

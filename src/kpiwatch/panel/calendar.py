@@ -51,7 +51,8 @@ class Calendar:
         place = self.day * self.slots_per_day + self.slot
         breaks = [0, *(np.flatnonzero(np.diff(place) != 1) + 1), len(place)]
         for first, stop in pairwise(breaks):
-            yield slice(first, stop), slice(place[first], place[first] + stop - first)
+            start = place[first] if len(place) else 0
+            yield slice(first, stop), slice(start, start + stop - first)
 
     def look_up(self, by_kind: NDArray[np.float32]) -> NDArray[np.float32]:
         """Unfold [..., kind of day, slot] into [..., time]."""

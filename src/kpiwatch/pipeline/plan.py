@@ -50,9 +50,8 @@ class Outcome:
         return np.pad(curves, [(0, 0)] * 3 + [(skipped, 0)], constant_values=np.nan)
 
 
-type Witness = Callable[
-    [Indices, Outcome], None
-]  # called from several threads, and anew in a replay
+# Called from several threads, and anew in a replay.
+type Witness = Callable[[Indices, Outcome], None]
 type Look[Seen] = Callable[[Outcome, list[tuple[int, int]]], list[Seen]]
 
 
