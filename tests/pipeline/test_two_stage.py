@@ -12,7 +12,7 @@ from scipy.stats import mannwhitneyu
 
 import kpiwatch
 from kpiwatch.evaluation import evaluate
-from kpiwatch.resources import BLOCK_POINTS
+from kpiwatch.resources.budget import BLOCK_POINTS
 from tests.core import Core, quarters
 from tests.network import Network, cell, hours
 

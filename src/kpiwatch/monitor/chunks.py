@@ -7,10 +7,9 @@ import numpy as np
 from kpiwatch.monitor.series.measurements import Measurements
 from kpiwatch.panel import DAY, Panel, TimeGrid
 from kpiwatch.pipeline.live import Watch
-from kpiwatch.resources import BLOCK_POINTS
 from kpiwatch.settings import Settings
 
-_MOST_POINTS = 8 * BLOCK_POINTS
+_MOST_POINTS = 16_000_000  # of a chunk: 64 MB, and enough blocks to share among cores
 _LEAST_PERIODS_BACK = 3
 
 

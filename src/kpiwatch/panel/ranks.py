@@ -1,4 +1,4 @@
-"""Quantiles along the middle axis of [before, along, after], skipping NaN.
+"""Quantiles of many rows at once, skipping NaN.
 
 A short row is too little for a vector unit, so many are sorted side by side, by a fixed list of
 exchanges: Batcher's merge exchange (Knuth, vol. 3, algorithm 5.2.2M).
@@ -12,20 +12,24 @@ from numpy.typing import NDArray
 from kpiwatch.panel.arrays import Floats, Indices
 from kpiwatch.panel.compiling import compiled, inlined
 
-_SHORT_ROW = 64
+SHORT_ROW = 64
 _SIDE_BY_SIDE = 128
 
 
-def at_levels(values: Floats, levels: NDArray[np.float64]) -> Floats:
-    """[level, before * after]."""
+def of_short_rows(values: Floats, levels: NDArray[np.float64]) -> Floats:
+    """Along the middle axis of [before, along, after], as [level, before * after]."""
     before, length, after = values.shape
     found = np.empty((len(levels), before * after), np.float32)
-    if length <= _SHORT_ROW:
-        _of_short_rows(values, _exchanges(length), levels, found)
-    else:
-        rows = np.array(values.swapaxes(1, 2), order="C").reshape(-1, length)
-        rows.sort()  # NaN sorts last
-        _of_sorted_rows(rows, levels, found)
+    _sort_side_by_side(values, _exchanges(length), levels, found)
+    return found
+
+
+def of_long_rows(values: Floats, levels: NDArray[np.float64]) -> Floats:
+    """Along the last axis, as [level, row]."""
+    rows = np.array(values, np.float32, order="C").reshape(-1, values.shape[-1])
+    rows.sort()  # NaN sorts last
+    found = np.empty((len(levels), len(rows)), np.float32)
+    _of_sorted_rows(rows, levels, found)
     return found
 
 
@@ -41,7 +45,7 @@ def _exchanges(length: int) -> Indices:
 
 
 @compiled
-def _of_short_rows(
+def _sort_side_by_side(
     values: Floats, exchanges: Indices, levels: NDArray[np.float64], found: Floats
 ) -> None:
     before, length, after = values.shape

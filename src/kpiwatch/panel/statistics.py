@@ -10,19 +10,25 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.compiling import compiled
-from kpiwatch.panel.ranks import at_levels
+from kpiwatch.panel.ranks import SHORT_ROW, of_long_rows, of_short_rows
 
 MAD_TO_SIGMA = 1.4826  # a Gaussian's deviation over its median absolute deviation
 
 
 def quantile(values: Floats, level: float, axis: int = -1) -> Floats:
-    """Like `np.nanquantile`, which is hundreds of times slower over many short rows."""
+    """Like `np.nanquantile`, which takes the rows one at a time in Python."""
     return quantiles(values, [level], axis)[0]
 
 
 def quantiles(values: Floats, levels: Sequence[float], axis: int = -1) -> list[Floats]:
-    folded, shape = _around(values, axis)
-    return [each.reshape(shape) for each in at_levels(folded, np.array(levels, np.float64))]
+    wanted = np.array(levels, np.float64)
+    if values.shape[axis] > SHORT_ROW:
+        rows = np.moveaxis(values, axis, -1)
+        found, shape = of_long_rows(rows, wanted), rows.shape[:-1]
+    else:
+        folded, shape = _around(values, axis)
+        found = of_short_rows(folded, wanted)
+    return [each.reshape(shape) for each in found]
 
 
 def median(values: Floats, axis: int = -1) -> Floats:
@@ -37,6 +43,10 @@ def sum_and_count(values: Floats, axis: int = -1) -> tuple[NDArray[np.float64], 
     folded, shape = _around(values, axis)
     total, count = _add_up(folded)
     return total.reshape(shape), count.reshape(shape)
+
+
+def count_values(values: Floats, axis: int) -> Indices:
+    return sum_and_count(values, axis)[1]
 
 
 def has_values(values: Floats, axis: int) -> Mask:

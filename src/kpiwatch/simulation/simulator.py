@@ -8,7 +8,6 @@ import polars as pl
 
 from kpiwatch.incidents.records import Kind
 from kpiwatch.panel import Panel, Status
-from kpiwatch.resources import BLOCK_POINTS
 from kpiwatch.simulation.conditions import apply_events, usual_conditions
 from kpiwatch.simulation.counters import KPIS, Counters
 from kpiwatch.simulation.demand import rhythms, wanted_users
@@ -16,6 +15,7 @@ from kpiwatch.simulation.events import Event, plan_events
 from kpiwatch.simulation.network import build_network
 from kpiwatch.simulation.scenario import Scenario
 
+_POINTS_AT_ONCE = 4_000_000  # noise is drawn by block, so this decides what a seed gives
 _LABEL_COLUMNS = ("element", "kpi", "start", "end", "kind", "event", "cause", "size")
 
 
@@ -68,7 +68,7 @@ class Simulation:
     def blocks(self) -> Iterator[Panel]:
         """All cells in order. A block holds whole areas, since users never leave theirs."""
         area = self.cells.area
-        size = max(1, 2 * BLOCK_POINTS // (self.scenario.grid.periods * len(KPIS)))
+        size = max(1, _POINTS_AT_ONCE // (self.scenario.grid.periods * len(KPIS)))
         first = 0
         while first < len(area):
             stop = int(np.searchsorted(area, area[min(first + size, len(area)) - 1], "right"))

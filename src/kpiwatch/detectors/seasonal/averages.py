@@ -10,7 +10,7 @@ import numpy as np
 from kpiwatch.panel.arrays import Floats, Indices, Mask
 from kpiwatch.panel.calendar import HOLIDAY
 from kpiwatch.panel.compiling import compiled
-from kpiwatch.panel.statistics import median, ratio, sum_and_count
+from kpiwatch.panel.statistics import count_values, median, ratio
 
 _WEEKDAY_CAUTION = 4.0  # times the variance that chance alone gives a weekday's mean
 _WHOLE_DAY_CAUTION = 0.4
@@ -20,7 +20,7 @@ def pulled_median(values: Floats, days: Indices, parent: Floats) -> Floats:
     """The median over `days` with the parent group's median voting too, and breaking ties."""
     votes = np.empty((len(values), len(days) + 2, values.shape[2]), np.float32)
     votes[:, 2:], votes[:, :2] = values.take(days, axis=1), np.nan
-    is_odd = sum_and_count(votes, axis=1)[1] % 2 == 1
+    is_odd = count_values(votes, axis=1) % 2 == 1
     votes[:, 0], votes[:, 1] = parent, np.where(is_odd, parent, np.nan)
     return median(votes, axis=1)
 

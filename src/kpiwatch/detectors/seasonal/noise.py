@@ -7,7 +7,15 @@ import numpy as np
 
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.calendar import HOLIDAY, Calendar
-from kpiwatch.panel.statistics import MAD_TO_SIGMA, mean, median, or_else, ratio, sum_and_count
+from kpiwatch.panel.statistics import (
+    MAD_TO_SIGMA,
+    count_values,
+    mean,
+    median,
+    or_else,
+    ratio,
+    sum_and_count,
+)
 
 # An hour is quickly believed to be noisier than the rest, and slowly to be calmer: the second
 # mistake is the one that raises false alarms.
@@ -16,7 +24,7 @@ _DAYS_TO_PROVE_CALM = 12.0
 
 
 def median_noise(misses: Floats, least_days: int) -> Floats:
-    days = sum_and_count(misses, axis=1)[1]
+    days = count_values(misses, axis=1)
     # One of the days is its own median, and so misses by nothing.
     by_slot = median(misses, axis=1) * ratio(days, np.where(days >= least_days, days - 1, 0))
     total, count = _sums_within_the_hour(by_slot[:, None])
