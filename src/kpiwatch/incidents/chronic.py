@@ -14,7 +14,7 @@ from kpiwatch.panel import DAY, Kpi, Panel, Status, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
 from kpiwatch.panel.quantity import quantity_of
-from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, quantile, ratio
+from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, quantile, quantiles, ratio
 from kpiwatch.settings import Direction, Role
 
 _LEAST_SECONDS = 3 * DAY  # any less, and a fault cannot be told from a habit
@@ -51,8 +51,8 @@ def measure_standing(panel: Panel, awake: Mask, calendar: Calendar) -> Standing:
         counts = awake if quantity.attempts is None else awake & (quantity.attempts >= least)
         sign = 1 if kpi.is_share else _sign(kpi)
         by_day = calendar.by_day(np.where(counts, sign * quantity.observed, np.nan))
-        for when, level in enumerate((0.5, _WORST_HOURS)):
-            badness[:, column, when] = quantile(quantile(by_day, level), 1 - _MOST_DAYS)
+        for when, of_each_day in enumerate(quantiles(by_day, (0.5, _WORST_HOURS))):
+            badness[:, column, when] = quantile(of_each_day, 1 - _MOST_DAYS)
     traffic = panel.values[:, :, traffic_columns(panel.kpis)]
     dead = (unavailable_share(panel) >= _DEAD) | (
         np.fmax.reduce(np.abs(traffic), 2, initial=np.nan) == 0

@@ -118,7 +118,8 @@ def _unknown_columns(kpis: Sequence[Kpi]) -> Indices:
 
 
 def _of(columns: Indices | list[int], panel: Panel, *arrays: Floats) -> list[Floats]:
-    return [each.take(columns, axis=1) for each in (panel.values.swapaxes(1, 2), *arrays)]
+    actual = np.ascontiguousarray(panel.values.swapaxes(1, 2)[:, columns])  # `take` would copy all
+    return [actual, *(each.take(columns, axis=1) for each in arrays)]
 
 
 def _unknown(panel: Panel, evidence: Evidence, residual: Floats) -> unrest.Series:

@@ -56,7 +56,11 @@ class Calendar:
 
     def look_up(self, by_kind: NDArray[np.float32]) -> NDArray[np.float32]:
         """Unfold [..., kind of day, slot] into [..., time]."""
-        return self.by_period(by_kind[..., self.kind_of_day, :])
+        return self.by_period(by_kind.take(self.kind_of_day, axis=-2))
+
+    def each_day(self, by_sort: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Unfold [element, working day or day off, slot] into [element, day, slot]."""
+        return by_sort.take(self.is_day_off[self.kind_of_day], axis=1)
 
 
 @lru_cache(maxsize=8)  # every block of a run asks for the same one

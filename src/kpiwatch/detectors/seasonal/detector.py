@@ -54,7 +54,7 @@ class _Part:
         return self.model.profile.knows_kind | (self.quantity.kpi.role not in _FOLLOWS_DEMAND)
 
     def noise(self, calendar: Calendar) -> Floats:
-        by_kind = self.model.profile.noise[:, calendar.is_day_off.astype(np.intp)]
+        by_kind = self.model.profile.noise.take(calendar.is_day_off, axis=1)
         by_kind[~self.familiar_days()] *= _UNKNOWN_DAY_NOISE
         return calendar.look_up(by_kind)
 
@@ -135,7 +135,7 @@ class Seasonal:
         series = Series(
             offsets=_by_kpi([part.even - part.shape for part in parts]),
             noise=_by_kpi([part.noise(calendar) for part in parts]),
-            learnable=_by_kpi([part.familiar_days()[:, calendar.kind] for part in parts])
+            learnable=_by_kpi([part.familiar_days().take(calendar.kind, axis=1) for part in parts])
             & directives.learnable(panel)[:, None],
             new_baselines=directives.new_baselines(panel),
             harmful_sign=np.array([part.harmful_sign for part in parts], np.intp),

@@ -35,7 +35,7 @@ def noise_by_hour(misses: Floats, calendar: Calendar, rough: Floats) -> Floats:
     """The root mean square of the misses within an hour of each slot, for both sorts of day."""
     off = calendar.is_day_off[calendar.kind_of_day]
     squares = misses * misses
-    sums = [_sums_within_the_hour(squares[:, off == sort]) for sort in (0, 1)]
+    sums = [_sums_within_the_hour(squares.compress(off == sort, axis=1)) for sort in (0, 1)]
     total, count = (np.stack(part, axis=1) for part in zip(*sums, strict=True))
     periods_a_day = 2 * (calendar.slots_per_day // 24) + 1
 

@@ -1,7 +1,8 @@
 """Learns the shape of the week: what each slot of each kind of day adds to the level.
 
 Medians find the outliers, and means of the rest give the estimate, because a mean can leave each
-day out in turn. Arrays are [element, day, slot], on the even scale.
+day out in turn. Arrays are [element, day, slot], on the even scale. Days are picked with `take` and
+`compress`, which keep that order in memory; indexing would put the days outermost.
 """
 
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     kinds = calendar.kind_of_day
     detrended = history - _trend_of_the_level(history, calendar)[:, :, None]
     centre, rough_noise = _robust_fit(detrended, calendar, least_noise)
-    limit = _OUTLIER_SIGMAS * rough_noise[:, calendar.is_day_off[kinds].astype(np.intp)]
+    limit = calendar.each_day(_OUTLIER_SIGMAS * rough_noise)
     usual = detrended.copy()
     _blank_beyond(limit, detrended - centre, usual)
     shape, held_out = nested_means(usual, rough_noise[:, 0], kinds, calendar.is_day_off)
@@ -53,7 +54,7 @@ def learn_profile(history: Floats, calendar: Calendar, least_noise: Floats) -> L
     filled = _fill_gaps(shape)
     noise[np.broadcast_to(np.isnan(shape[:, :1]), noise.shape)] *= _UNSEEN_SLOT_NOISE
     if np.isnan(held_out).any():
-        held_out = or_else(held_out, filled[:, kinds])
+        held_out = or_else(held_out, filled.take(kinds, axis=1))
     profile = Profile(filled, noise, _known_kinds(history, calendar))
     return LearnedProfile(profile, held_out, misses, _first_level(median(history - held_out)))
 
@@ -75,7 +76,7 @@ def _trend(day_level: Floats) -> Floats:
     days = day_level.shape[1]
     width = min(_TREND_DAYS, days)
     windows = np.lib.stride_tricks.sliding_window_view(day_level, width, axis=1)
-    return median(windows)[:, np.clip(np.arange(days) - width // 2, 0, days - width)]
+    return median(windows).take(np.arange(days) - width // 2, axis=1, mode="clip")
 
 
 def _first_level(day_level: Floats) -> Floats:
@@ -101,10 +102,10 @@ def _robust_fit(detrended: Floats, calendar: Calendar, least: Floats) -> tuple[F
         above = by_sort[int(calendar.is_day_off[kind])]
         centre[:, days] = pulled_median(detrended, days, above)[:, None]
 
-    misses = np.abs(detrended - np.stack(by_sort, axis=1)[:, off.astype(np.intp)])
+    misses = np.abs(detrended - calendar.each_day(np.stack(by_sort, axis=1)))
     noise = np.fmax(median_noise(misses, least_days=2), least[:, None])
     # Days off can vary far more than working days, but a few of them cannot show that they do.
-    on_days_off = np.fmax(noise, median_noise(misses[:, off], least_days=5))
+    on_days_off = np.fmax(noise, median_noise(misses.compress(off, axis=1), least_days=5))
     return centre, np.stack([noise, on_days_off], axis=1)
 
 
