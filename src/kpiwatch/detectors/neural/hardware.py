@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import torch
 
-from kpiwatch.detectors.allocator import keep_freed_memory
 from kpiwatch.detectors.neural.team import own_gpu
 from kpiwatch.errors import InputError
+from kpiwatch.resources.allocator import keep_freed_memory
 from kpiwatch.settings import TrainingSettings
 
 _LEAST_WIDTH_FOR_MIXED = 256  # narrower layers wait on their gates, not on their products

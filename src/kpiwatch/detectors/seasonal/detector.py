@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from kpiwatch.detectors.allocator import keep_freed_memory
 from kpiwatch.detectors.contract import Evidence, Fit, Needs
 from kpiwatch.detectors.directives import NO_DIRECTIVES, Directives
 from kpiwatch.detectors.seasonal.forecast import Forecast, own_share_of_noise
@@ -18,6 +17,7 @@ from kpiwatch.panel.arrays import Floats, Mask, Rows
 from kpiwatch.panel.calendar import Calendar, local_calendar
 from kpiwatch.panel.quantity import Quantity, quantity_of
 from kpiwatch.panel.statistics import median
+from kpiwatch.resources.allocator import keep_freed_memory
 from kpiwatch.settings import Direction, Role, Settings
 
 _UNKNOWN_DAY_NOISE = 2.5  # demand on a first weekend or holiday is anybody's guess

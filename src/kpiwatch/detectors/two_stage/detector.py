@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from kpiwatch.detectors.allocator import keep_freed_memory
 from kpiwatch.detectors.contract import Decisions, Evidence, Fit, Needs
 from kpiwatch.detectors.directives import FAILURE, NO_DIRECTIVES, NORMAL, Directives
 from kpiwatch.detectors.seasonal.level import ACCEPT_AFTER_SECONDS
@@ -17,6 +16,7 @@ from kpiwatch.detectors.two_stage.states import moved_to, new_state
 from kpiwatch.detectors.two_stage.stream import Answers, Stream, run
 from kpiwatch.panel import DAY, HOUR, Kpi, Panel, TimeGrid
 from kpiwatch.panel.runs import Runs, find_runs, paint
+from kpiwatch.resources.allocator import keep_freed_memory
 from kpiwatch.settings import Direction, Settings
 
 _USUAL_FALSE_INCIDENTS = Settings().false_incidents_per_day

@@ -25,6 +25,7 @@ from kpiwatch.monitor.store.schema import models
 from kpiwatch.monitor.workspace import Workspace
 from kpiwatch.pipeline.live import Watch
 from kpiwatch.pipeline.model import load_model
+from kpiwatch.resources.allocator import return_freed_memory
 
 _FORMER_MODELS = 3  # that are kept to go back to
 _REST_AFTER_FAILURE = 600
@@ -140,6 +141,7 @@ class Succession:
             self._hand_over(connection, kept, looks_back=True)
             facts.move(connection, backfilled_until=kept.checkpoints()[0])
             facts.set_fact(connection, "wish", company if kept.notes.wants_company else None)
+        return_freed_memory()
 
     def _import(self, start: int) -> None:
         settings = self._workspace.settings
