@@ -46,3 +46,13 @@ def test_an_interrupted_simulation_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         simulate(tmp_path / "out", 10, 2, progress=interrupt)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["kpis.parquet", "elements.csv", "labels.csv"])
+def test_it_replaces_its_own_files_and_no_others(tmp_path, name):
+    for seed in (0, 1):
+        simulate(tmp_path / "twice", 3, 3, seed)
+    (tmp_path / name).write_text("the only copy")
+    with pytest.raises(InputError, match="was not simulated"):
+        simulate(tmp_path, 3, 3)
+    assert (tmp_path / name).read_text() == "the only copy"
