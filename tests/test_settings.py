@@ -26,7 +26,11 @@ def test_options_win_over_the_file_key_by_key(tmp_path):
         ("false_incidents_per_day = 0", "greater than 0"),
         ("false_incidents_per_day = nan", "finite"),
         ("[kpis.x]\nrole = 'trafic'", "kpis.x.role"),
-        ("timezone = ", "cannot be read"),
+        ("timezone = ", "not valid TOML"),
+        ("detector = 'seasonal'", "Perhaps detectors is meant"),
+        ("steps = 5", "Perhaps training.steps is meant"),
+        ("[monitor]\ntimezone = 'UTC'", "Perhaps timezone is meant; see docs/monitor.md"),
+        ("[monitor.webhook]\nurl = 'http://localhost'", r"Write \[\[monitor.webhook]]"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, text, message):

@@ -227,9 +227,7 @@ def _settings_for(
 ) -> Settings:
     settings = load_settings(config, **overrides)
     detectors_asked_for(settings)  # refuses a wrong choice before any data is read
-    if isinstance(data, Dataset):  # it keeps the zone that it was read in
-        return settings.model_copy(update={"timezone": data.grid.timezone})
-    return settings
+    return data.completing(settings) if isinstance(data, Dataset) else settings
 
 
 def _with_model(

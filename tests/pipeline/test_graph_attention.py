@@ -166,10 +166,12 @@ def test_a_gap_does_not_end_in_an_alarm():
     network = Network(3, 25)
     network.absent[0, hours(22, 3, 9)] = network.absent[1, hours(21, 20, 40)] = True
     for settings in (QUICK, {"preset": "c-mtad-gat", "training": {"steps": 300}}):
-        assert found(kpiwatch.detect(network.frame(), since=SINCE, **settings)) == [
-            ("silent", (cell(0),), 27, 3),
-            ("silent", (cell(1),), 26, 20),
-        ]
+        result = kpiwatch.detect(network.frame(), since=SINCE, **settings)
+        assert found(result) == [("silent", (cell(0),), 27, 3), ("silent", (cell(1),), 26, 20)]
+        # Only the paper's preset has no verdict to fall back on after a gap, and it says so.
+        rows = result.scores.join(network.frame().rename({"cell": "element"}), ["time", "element"])
+        said = [each.reason.partition(" (")[0] for each in result.not_judged]
+        assert said == [f"{rows['score'].null_count()} rows"] * (settings is not QUICK)
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,29 @@ def test_a_model_fitted_across_a_change_of_unit_expects_the_new_one():
     )
 
 
+@pytest.mark.parametrize(
+    ("given", "key"),
+    [
+        ({"timezone": "Asia/Tokyo"}, "timezone"),
+        ({"read": {"resample": "2h"}}, "read.resample"),
+        ({"kpis": {"users": {"role": "unknown"}}}, "kpis.users.role"),
+    ],
+)
+def test_a_setting_of_reading_cannot_come_after_it(given, key):
+    frame = Network(3, 4).frame()
+    with pytest.raises(kpiwatch.InputError, match=f"^{key}: .*kpiwatch.read"):
+        kpiwatch.detect(kpiwatch.read(frame), **given)
+    assert_frame_equal(
+        kpiwatch.detect(kpiwatch.read(frame, **given), **given).scores,
+        kpiwatch.detect(frame, **given).scores,
+    )
+
+
+def test_what_was_read_keeps_its_country():
+    data = kpiwatch.read(Network(3, 4).frame(), country="NO")
+    assert kpiwatch.fit(data, detectors="seasonal").manifest.country == "NO"
+
+
 def test_putting_up_with_more_false_incidents_gives_more():
     frame = Network(150, seed=3).frame()
     counts = [len(kpiwatch.detect(frame, false_incidents_per_day=n).incidents) for n in (0.01, 5)]

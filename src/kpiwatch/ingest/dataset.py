@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kpiwatch.errors import InputError
 from kpiwatch.ingest import inspection
 from kpiwatch.ingest.account import Account, counted
 from kpiwatch.ingest.assembly import Blocks
@@ -64,6 +65,18 @@ class Dataset:
         found = {key: value for key, value in settled.items() if value} | {"kpis": computed}
         return Derivation.model_validate(read | found | {"cumulative": self.recipe.cumulative})
 
+    def completing(self, given: Settings) -> Settings:
+        """With its zone and country. It is too late for `given` to change how it was read."""
+        had = _of_reading(self.settings.model_dump())
+        for key, value in _of_reading(given.model_dump(exclude_unset=True)).items():
+            if value != had.get(key):
+                cause = "it bears on reading, and the data has been read without it"
+                raise InputError(key, cause, "Give it to `kpiwatch.read`")
+        own = {"timezone": self.grid.timezone}
+        if self.settings.country and not given.country:
+            own["country"] = self.settings.country
+        return given.model_copy(update=own)
+
     def scan(self) -> pl.LazyFrame:
         """The tidy table: `time` (UTC), `element` and one column per KPI, without absent rows."""
         schema = self.take(np.empty(0, np.intp)).to_frame().schema
@@ -76,3 +89,11 @@ class Dataset:
     def config(self) -> str:
         """A config file that states what was worked out, for editing."""
         return inspection.config(self)
+
+
+def _of_reading(settings: dict[str, Any]) -> dict[str, Any]:
+    """The keys that reading heeds, by their dotted names."""
+    tables = {"read": settings.get("read", {})}
+    tables |= {f"kpis.{name}": own for name, own in settings.get("kpis", {}).items()}
+    plain = {key: settings[key] for key in ("timezone", "elements") if key in settings}
+    return plain | {f"{name}.{k}": v for name, table in tables.items() for k, v in table.items()}

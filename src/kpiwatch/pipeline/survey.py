@@ -9,6 +9,7 @@ from kpiwatch.incidents.chronic import Standing, measure_standing
 from kpiwatch.incidents.collection import find_new_units
 from kpiwatch.incidents.findings import Findings, Piece
 from kpiwatch.incidents.topology import Topology
+from kpiwatch.panel import Status
 from kpiwatch.panel.arrays import Indices, Mask, Rows
 from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.panel.statistics import has_values
@@ -28,6 +29,7 @@ class Account(Rows):
     history_periods: NDArray[np.intp]  # with a row
     has_values: Mask  # [element, kpi], in the judged periods
     was_judged: Mask
+    rows_passed_over: NDArray[np.intp]  # sound ones with no verdict on any KPI
     standing: Standing
 
 
@@ -67,15 +69,17 @@ def _survey(plan: Plan, progress: Progress, witness: Witness | None) -> Survey:
         if past:
             awake[:, : plan.learn_until] = ~past.presence.may_idle
         awake[:, plan.judge_from :][:, : plan.grid.periods] = ~judged.presence.may_idle
+        piece, is_sound = judged.piece(rows), judged.panel.status == Status.PRESENT
         account = Account(
             row=rows,
             history_periods=np.count_nonzero((past or judged).panel.status, axis=1),
             has_values=has_values(judged.panel.values, axis=1),
             was_judged=has_values(judged.sigmas, axis=2),
+            rows_passed_over=np.count_nonzero(is_sound & np.isnan(piece.score), axis=1),
             standing=measure_standing(outcome.panel, awake, calendar),
         )
         before = past.piece(rows) if past and past is not judged else None
-        return judged.piece(rows), before, account, outcome.known if plan.keeps_model else None
+        return piece, before, account, outcome.known if plan.keeps_model else None
 
     blocks = plan.block_rows()
     accounts, knowledge = [], []

@@ -40,10 +40,21 @@ def not_judged(survey: Survey, discarded: Discarded = _NOTHING) -> Iterator[NotJ
         lasted = duration(skipped * plan.grid.step_seconds)
         yield NotJudged(None, None, f"the first {lasted} that are learned from are the warm-up")
     yield from (NotJudged(*entry) for entry in discarded.entries)
+    if plan.shared is not None and not discarded.entries:
+        yield from _passed_over(survey)
     explained = {element for element, _, _ in discarded.entries}
     for entry in _never_judged(survey, in_data):
         if entry.element not in explained:
             yield entry
+
+
+def _passed_over(survey: Survey) -> Iterator[NotJudged]:
+    """The rows that a network had too little to go on for, of elements that it judged otherwise."""
+    account = survey.account
+    if count := int(account.rows_passed_over[account.was_judged.any(axis=1)].sum()):
+        share = count / (count + np.count_nonzero(~np.isnan(survey.findings.score)))
+        why = "the network needs the periods before each, which the start or a gap lacks"
+        yield NotJudged(None, None, f"{counted(count, 'row')} ({share:.1%}) got no verdict: {why}")
 
 
 def _never_judged(survey: Survey, in_data: set[str]) -> Iterator[NotJudged]:

@@ -9,7 +9,7 @@ from kpiwatch.settings.detectors import (
     TrainingSettings,
     TwoStageSettings,
 )
-from kpiwatch.settings.loading import load_settings
+from kpiwatch.settings.loading import first_problem, load_settings
 from kpiwatch.settings.monitor import (
     Endpoint,
     MonitorSettings,
@@ -19,7 +19,7 @@ from kpiwatch.settings.monitor import (
 from kpiwatch.settings.reading import Derivation, KpiSet, KpiSettings, ReadSettings
 from kpiwatch.settings.sections import Section, Strict
 from kpiwatch.settings.vocabulary import Direction, Role, RollUp, Verdict
-from kpiwatch.settings.whole import Settings
+from kpiwatch.settings.whole import Settings, in_terms_of_config
 
 __all__ = [
     "AcceptedBaseline",
@@ -44,5 +44,7 @@ __all__ = [
     "TrainingSettings",
     "TwoStageSettings",
     "Verdict",
+    "first_problem",
+    "in_terms_of_config",
     "load_settings",
 ]

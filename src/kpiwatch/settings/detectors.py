@@ -19,7 +19,10 @@ class TrainingSettings(Section):
     """How neural networks are trained."""
 
     steps: int | None = Field(
-        default=None, ge=1, le=100_000_000, description="The budget, in batches."
+        default=None,
+        ge=1,
+        le=100_000_000,
+        description="The budget, in batches. Default: by the detector and its preset.",
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="The same seed, the same network.")
     device: Literal["auto", "cpu", "cuda"] = Field(

@@ -1,6 +1,7 @@
 """From a TOML file and options to settings, or to a message that names the key."""
 
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +26,42 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(str(part) for part in first["loc"])
-        problem = first["msg"].removeprefix("Value error, ")
-        if first["type"] == "extra_forbidden":
+        key, problem = first_problem(error)
+        first, fix = error.errors()[0], "Correct it"
+        if first["type"] == "tuple_type":
+            problem = "it must be a list"
+            fix = f"Write [[{key}]]" if isinstance(first["input"], dict) else "Put it in brackets"
+        elif first["type"] == "extra_forbidden":
             problem = "there is no such setting"
-        raise InputError(
-            config or "options", f"{key}: {problem}", "Correct it; see docs/settings.md"
-        ) from None
+            fix = f"Perhaps {meant} is meant" if (meant := _nearest_key(key)) else fix
+        cause, page = f"{key}: {problem}", "monitor" if key.startswith("monitor.") else "settings"
+        raise InputError(config or "options", cause, f"{fix}; see docs/{page}.md") from None
+
+
+def first_problem(error: ValidationError) -> tuple[str, str]:
+    """The dotted key, and what is wrong with its value."""
+    first = error.errors()[0]
+    return ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+
+
+def _nearest_key(unknown: str) -> str | None:
+    """One that is spelt nearly so, or that has this name in another table."""
+    defaults = Settings().model_dump()
+    tables = {name: table for name, table in defaults.items() if isinstance(table, dict)}
+    keys = [*defaults, *(f"{name}.{key}" for name, table in tables.items() for key in table)]
+    moved = [key for key in keys if key.rpartition(".")[2] == unknown.rpartition(".")[2]]
+    return " or ".join(moved or get_close_matches(unknown, keys, 1, cutoff=0.85)) or None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(path, f"cannot be read ({error})", "Give a TOML file in UTF-8") from None
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror})", "Check the path") from None
+    except UnicodeError:
+        raise InputError(path, "is not in UTF-8", "Save it so") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(path, f"is not valid TOML: {error}", "Correct it") from None
     keys = {"training": "checkpoints", "neighbours": "file", "read": "aliases", "monitor": "model"}
     nested = ((values.get(table), key) for table, key in keys.items())
     for table, key in ((values, "elements"), (values, "maintenance"), *nested):

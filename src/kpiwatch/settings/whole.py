@@ -1,5 +1,6 @@
 """All sections together, and the keys that belong to none."""
 
+import re
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -20,6 +21,8 @@ from kpiwatch.settings.detectors import (
 from kpiwatch.settings.monitor import MonitorSettings
 from kpiwatch.settings.reading import KpiSettings, ReadSettings
 from kpiwatch.settings.sections import Section
+
+_FLAG = re.compile(r"(?<=[ (])--([a-z-]+)")
 
 
 class Settings(Section):
@@ -55,6 +58,11 @@ class Settings(Section):
         """With these keys of `[read]` changed."""
         return self.model_copy(update={"read": self.read.model_copy(update=keys)})
 
+    @field_validator("detectors", mode="before")
+    @classmethod
+    def _one_needs_no_list(cls, names: object) -> object:
+        return (names,) if isinstance(names, str) else names
+
     @field_validator("timezone")
     @classmethod
     def _zone_exists(cls, name: str) -> str:
@@ -79,3 +87,10 @@ class Settings(Section):
         if code.upper() not in holidays.list_supported_countries():
             raise ValueError(f"{code!r} is not a country code such as 'NO' or 'US'")
         return code.upper()
+
+
+def in_terms_of_config(advice: str) -> str:
+    """With the config's keys in place of flags, for where there is no command line."""
+    keys = {"detector": "detectors", **{key: key for key in Settings.model_fields}}
+    keys |= {key: f"read.{key}" for key in ReadSettings.model_fields}
+    return _FLAG.sub(lambda flag: keys.get(flag[1].replace("-", "_"), flag[0]), advice)
