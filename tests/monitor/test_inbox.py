@@ -98,6 +98,9 @@ def test_bad_files_are_set_aside_with_the_reason_and_the_good_ones_taken(live):
         "cut.csv.gz": gzip.compress(rows(30).write_csv().encode())[:-20],
         "notes.txt": b"Call the field team.\n",
         "daily.csv": b"date,cell,users\n2026-01-06,C001,5\n",
+        "export.csv": b"start,end,severity,summary,elements,score\n"
+        + b"2026-01-06T03:00Z,2026-01-06T04:00Z,major,Down.,C001,7.5\n",
+        "untimed.csv": b"cell,users\nC001,5\n",
         "cut.xml": b'<?xml version="1.0"?><measCollecFile><measData>',
         "caf\udce9\n.pdf": b"%PDF-1.4\0\1\2",
     }
@@ -115,7 +118,8 @@ def test_bad_files_are_set_aside_with_the_reason_and_the_good_ones_taken(live):
     for name, content in bad.items():
         assert (live.folder / "rejected" / name).read_bytes() == content
     reason = (live.folder / "rejected" / "daily.csv.reason.txt").read_text()
-    assert reason.startswith("has periods of 1d, and not of 1h")
+    assert reason.startswith("it has periods of 1d, and not of 1h")
+    assert "read.time_column" in (live.folder / "rejected" / "untimed.csv.reason.txt").read_text()
     rejected = live.get("/deliveries", accepted=False)
     assert len(rejected) == len(bad)
     assert all(each["problem"] for each in rejected)

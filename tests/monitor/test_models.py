@@ -1,6 +1,7 @@
 """When a model is made, whether it takes over, and the way back."""
 
 import numpy as np
+import polars as pl
 
 import kpiwatch
 from kpiwatch.monitor.models.background import Training
@@ -41,6 +42,17 @@ def test_a_young_workspace_learns_anew_each_time_its_history_doubles(watch):
     assert [each["end"] for each in live.get("/models")] == [
         at(24 * n).isoformat() for n in (8, 4, 2)
     ]
+
+
+def test_the_whole_history_after_a_trial_with_a_few_cells_is_learned_at_once(watch):
+    network = Network(days=10)
+    network.switch_off(7, hours(8, 9, 3))
+    frame, live = network.frame(), watch()
+    live.feed(frame.filter(pl.col("cell") < "C003"), 0, 240)
+    live.feed(frame, 0, 240)
+    live.attend(10)
+    assert statuses(live) == ["former", "active"]
+    assert (live.only()["elements"], live.get("/not-judged")) == (["C007"], [])
 
 
 @on_both_stores

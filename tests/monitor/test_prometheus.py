@@ -171,6 +171,15 @@ def test_the_server_s_complaint_about_a_query_is_passed_on(watch, prometheus):
         assert said in problem
 
 
+def test_a_query_that_matches_nothing_is_a_problem(watch, prometheus):
+    source, network = prometheus
+    live = watch(monitor={"prometheus": [source | {"queries": QUERIES | {"x": "usres"}}]})
+    live.now = network.times[-1].timestamp()
+    live.attend()
+    (problem,) = live.get("/status")["problems"].values()
+    assert problem.startswith("No series has come for 'x'.")
+
+
 def test_a_long_backfill_is_asked_for_in_parts_and_taken_up_where_it_broke_off(watch, webhook):
     asked = []
 

@@ -136,6 +136,10 @@ def test_measurements_come_as_rows_or_as_any_file(watch):
     assert (refused.status_code, "not valid JSON" in refused.text) == (422, True)
 
 
+def test_a_body_of_another_type_is_told_which_it_needs(busy):
+    assert "application/json" in busy.client.post("/mutes", data={"minutes": 5}).json()["detail"]
+
+
 def test_requests_are_limited_in_size_whether_or_not_they_say_it(busy, monkeypatch):
     monkeypatch.setattr(guards, "MOST_FILE_BYTES", 1_000)
     for path, size in (("/mutes", guards.MOST_BYTES), ("/measurements", 1_000)):

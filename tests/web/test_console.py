@@ -176,6 +176,9 @@ def test_a_baseline_is_accepted_and_undone(visit, server):
 
 
 def test_planned_work_is_entered_from_an_incident_then_edited_and_removed(visit, server):
+    page = open_incident(visit, server, "C010")  # which is not over
+    page.get_by_role("link", name="It was planned work").click()
+    expect(page.get_by_label("End")).to_have_value("")
     page = open_incident(visit, server, "C050")
     page.get_by_role("link", name="It was planned work").click()
     expect(page.get_by_label("Start")).to_have_value("2026-01-17T09:00")

@@ -105,13 +105,14 @@ def _object_column(
 
 
 def is_span_table(table: Table) -> bool:
-    """Labels and maintenance windows have a start and an end, and measure nothing."""
+    """Labels, maintenance windows and incidents have a start and an end, and measure nothing."""
     columns = table.sample.columns
     if not (headings.having("start", columns) and headings.having("end", columns)):
         return False
     numbers = [name for name in numeric_columns(table.sample) if meaning(name) is None]
     named_so = any(word in table.label.casefold() for word in ("label", "maintenance"))
-    return named_so or not any(table.sample[name].count() for name in numbers)
+    lists_incidents = all(headings.find(name, columns) for name in ("severity", "summary"))
+    return named_so or lists_incidents or not any(table.sample[name].count() for name in numbers)
 
 
 def holds_marks(table: Table, layout: Layout) -> bool:

@@ -160,7 +160,7 @@ def _check_continues(
         raise LoneTimeError(source, "it has fewer than three times", "State the period")
     own = step if has_clock else DAY
     if own != (expected or step):
-        cause = f"has periods of {period_text(own)}, and not of {period_text(expected or step)}"
+        cause = f"it has periods of {period_text(own)}, and not of {period_text(expected or step)}"
         raise InputError(source, cause, "Give each length of period a workspace of its own")
 
 

@@ -14,9 +14,10 @@ from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.schema import incidents, outbox
 from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.report.plain import plain
+from kpiwatch.settings import in_terms_of_config
 
 _VERSION = version("kpiwatch")
-_NEW = "it is newer than the model, and will be in the next one that has two days of it"
+_NEW = "it came after the model was made, and will be in the next one that has two days of it"
 
 
 def status(monitor: Monitor, connection: Connection) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def _model(monitor: Monitor, connection: Connection) -> dict[str, Any] | None:
         "detectors": [each.manifest.detector for each in kept.model.members],
         "kpis": [vars(kpi) for kpi in manifest.kpis],
         "learned_until": local(manifest.history.end, manifest.history.timezone),
-        "notes": manifest.choice,
+        "notes": list(map(in_terms_of_config, manifest.choice)),
         "drift": drift(watch.findings[0]),
         "next": wish and wish.reason,
     }
@@ -73,6 +74,7 @@ def _model(monitor: Monitor, connection: Connection) -> dict[str, Any] | None:
 
 def problems(monitor: Monitor) -> dict[str, str]:
     found = {duty.name: duty.problem for duty in monitor.duties}
+    found |= {f"queries of {each.remote.address}": each.problem for each in monitor.prometheus}
     found["elements"] = monitor.measurements.fleet.problem
     found["maintenance"] = monitor.scoring.orders.problem
     return {name: problem for name, problem in found.items() if problem}

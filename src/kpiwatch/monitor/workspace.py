@@ -43,6 +43,8 @@ class Workspace:
     @classmethod
     def at(cls, root: Path, **monitor: Any) -> Workspace:
         """The keywords override the environment, and that overrides `[monitor]`."""
+        if root.is_file():
+            raise InputError(root, "it is a file", "Name a folder, and put exports in its inbox")
         config = root / CONFIG
         given = {key: os.environ.get(name) or None for key, name in _FROM_ENVIRONMENT.items()}
         settings = load_settings(config if is_present(config) else None, monitor=given | monitor)

@@ -53,7 +53,10 @@ async def refuse(_: Request, error: Exception) -> Json:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(str(part)[:60] for part in first["loc"])
-        return Json({"detail": f"{where}: {first['msg'].removeprefix('Value error, ')}."}, 422)
+        problem = first["msg"].removeprefix("Value error, ")
+        if isinstance(first.get("input"), bytes):  # it was not parsed
+            problem = "send JSON, with Content-Type: application/json"
+        return Json({"detail": f"{where}: {problem}."}, 422)
     if isinstance(error, NotReadyError):
         return Json({"detail": str(error)}, 503, {"Retry-After": "2"})
     if isinstance(error, InputError) and not isinstance(error, MachineError):

@@ -3,6 +3,7 @@
 import gc
 import ipaddress
 import logging
+import os
 import socket
 import sys
 from collections.abc import Callable, Iterator
@@ -67,7 +68,7 @@ def _listener(family: socket.AddressFamily, address: tuple[str, int]) -> socket.
     try:
         listener = socket.create_server(address, family=family)
     except OSError as error:
-        cause = f"port {address[1]} cannot be listened on ({error.strerror})"
+        cause = f"port {address[1]} cannot be listened on ({os.strerror(error.errno or 0)})"
         raise InputError("--port", cause, "Give another") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)  # or replies wait 40 ms
     return listener

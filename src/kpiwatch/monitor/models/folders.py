@@ -26,6 +26,7 @@ class Notes(BaseModel):
     settings: str
     config: str
     is_imported: bool = False
+    fleet_size: int = 0  # of all elements that had ever reported
     wants_company: bool = False  # other detectors, which take longer to train
     chronic: tuple[ChronicProblem, ...] = ()
     not_judged: tuple[NotJudged, ...] = ()

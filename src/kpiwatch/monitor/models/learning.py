@@ -46,6 +46,7 @@ def learn(
     learned_with = what_is_learned_with(workspace.settings)
     settings = Settings.model_validate_json(learned_with)
     settings = settings.model_copy(update={"false_incidents_per_day": job.sensitivity})
+    fleet_size = measurements.fleet.size
     dataset = measurements.dataset(job.start, job.end, settings)
 
     def planner(own: Settings, _: Model | None) -> Plan:
@@ -63,6 +64,7 @@ def learn(
     notes = Notes(
         settings=what_is_learned_with(quick) if job.is_quick else learned_with,
         config=learned_with,
+        fleet_size=fleet_size,
         wants_company=job.is_quick and wanted != (DEFAULT_DETECTOR,),
         chronic=chronic_list(lead, []),
         not_judged=tuple(not_judged(lead)),

@@ -17,6 +17,7 @@ _LEAST_HISTORY_PERIODS = 120  # which daily data needs more days for
 _ENOUGH_SECONDS = 14 * DAY
 _REST_SECONDS = HOUR  # on the wall clock, so that catching up is not slowed by training
 _NEWCOMER_SECONDS, _NEWCOMER_PERIODS = 2 * DAY, 7
+_LARGER_FLEET = 1.25
 _DRIFT_SECONDS, _DRIFT_PERIODS = 2 * DAY, 4
 _DRIFT_SIGMAS = 1.0
 _DRIFT_ALARMS, _DRIFT_TIMES = 0.01, 3  # of all values, and times as many as before
@@ -46,6 +47,10 @@ class Schedule:
         is_free = settings.monitor.retrain_days and not self.kept.notes.is_imported
         if is_young and is_free and stored >= 2 * learned:
             return Wish(reason="There is twice as much to learn from.", kind="look back")
+        # As when a trial with a few cells is followed by the whole export.
+        has_history = self.measurements.fleet.first_seen + self._to_be_learned <= history.end
+        if is_free and has_history.sum() > _LARGER_FLEET * self.kept.notes.fleet_size:
+            return Wish(reason="The history of many more elements has come.", kind="look back")
         return None
 
     def retraining(self) -> Wish | None:
@@ -69,13 +74,18 @@ class Schedule:
     def _oldest(self) -> int:
         return min(part.first for part in self.measurements.table.parts)
 
+    @property
+    def _to_be_learned(self) -> int:
+        """The seconds for which a newcomer must have reported."""
+        return max(_NEWCOMER_SECONDS, _NEWCOMER_PERIODS * self.watch.grid.step_seconds)
+
     def _has_newcomers(self, until: int) -> bool:
         """That have had enough time since the last attempt to be learned."""
-        ledger, step = self.measurements.ledger, self.watch.grid.step_seconds
+        ledger = self.measurements.ledger
         seen = np.append(
             self.measurements.fleet.first_seen, [*ledger.counters.values()] if ledger else []
         )
-        ready = seen + max(_NEWCOMER_SECONDS, _NEWCOMER_PERIODS * step)
+        ready = seen + self._to_be_learned
         return bool(((ready > self.tried_until) & (ready <= until)).any())
 
 

@@ -69,7 +69,9 @@ class Succession:
             start = min(part.first for part in parts)
             self.waits_for = self._shortfall(start, end)
             if not self.waits_for:
-                self._look_back(Wish(reason="It is the first.", kind="look back"), start, end)
+                self._look_back(
+                    Wish(reason="There was no model yet.", kind="look back"), start, end
+                )
 
     def tend(self) -> bool:
         """Whether another model has taken over."""

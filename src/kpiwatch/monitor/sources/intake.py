@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import insert
 
 from kpiwatch.errors import InputError, MachineError
-from kpiwatch.ingest.account import first_and_more
+from kpiwatch.ingest.account import counted, first_and_more
 from kpiwatch.ingest.archives import DamagedError
 from kpiwatch.ingest.readings import Delivery, lists_elements, read_counters
 from kpiwatch.ingest.timeline import LoneTimeError
@@ -23,6 +23,7 @@ from kpiwatch.monitor.store.database import Database
 from kpiwatch.monitor.store.facts import fact, set_fact
 from kpiwatch.monitor.store.schema import deliveries
 from kpiwatch.monitor.workspace import Workspace
+from kpiwatch.settings import in_terms_of_config
 
 _BATCH_FILES = 10_000
 log = logging.getLogger(__name__)
@@ -61,19 +62,21 @@ class Intake:
                 return {"rows": None, "notes": ["It waits for more, to show how long a period is."]}
             except InputError as error:
                 if not lists_elements(path, self._workspace.settings):
-                    raise InputError(path.name, error.cause, error.fix) from error
+                    cause, fix = map(in_terms_of_config, (error.cause, error.fix))
+                    raise InputError(path.name, cause, fix) from error
                 self._keep_as_topology(path)
                 return {"rows": None, "notes": ["It is taken as a table of elements."]}
             self.accept(delivery, "api", path.name)
             self.inbox.archive([path])
             self._submitted_at = self._workspace.clock()
             notes = (note.replace(str(path), path.name) for note in delivery.account.notes)
-            return {"rows": delivery.account.rows, "notes": list(notes)}
+            return {"rows": delivery.account.rows, "notes": list(map(in_terms_of_config, notes))}
 
     def accept(self, delivery: Delivery, source: str, name: str) -> None:
         self._measurements.add(delivery)
         grid, account = delivery.readings.grid, delivery.account
         problem = self._briefly(" ".join(account.warnings)) or None
+        log.info("Took %s from %s.", counted(account.rows, "row"), name)
         if problem:
             log.warning("%s: %s", name, problem)
         span = {"start": grid.start, "end": grid.end}
@@ -150,7 +153,7 @@ class Intake:
             log.warning("%s is set aside: %s", name, reason)
 
     def _briefly(self, text: str) -> str:
-        return text.replace(f"{self._workspace.inbox}/", "")[:2_000]
+        return in_terms_of_config(text.replace(f"{self._workspace.inbox}/", "")[:2_000])
 
     def _record(self, source: str, name: str, is_accepted: bool, **more: Any) -> None:
         now = self._workspace.now()

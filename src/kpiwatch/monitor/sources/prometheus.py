@@ -1,6 +1,7 @@
 """Range queries, first for the past and then for each period as it ends."""
 
 import hashlib
+import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ _POINTS = 500_000  # in one answer, once it is known how many series there are
 _SCRAPE_SECONDS = 20  # for the last samples of a period to come in
 _ASKED_AGAIN = 2  # periods, for samples that came later still
 _PLACES = ("site", "area", "band")
+log = logging.getLogger(__name__)
 
 
 class _Series(BaseModel):
@@ -54,13 +56,14 @@ class Prometheus:
     measurements: Measurements
     intake: Intake
     is_backfilling: bool = True  # until it is known not to be
+    problem: str | None = None
 
     def __post_init__(self) -> None:
         self.remote, self._step = Remote(self.chosen), 60 * self.chosen.period_minutes
         asked = repr((self.remote.address, self.chosen.queries, self.chosen.element_labels))
         # Other queries begin with a backfill of their own.
         self._cursor = f"prometheus {hashlib.sha256(asked.encode()).hexdigest()[:16]}"
-        self._periods = _FIRST_PERIODS
+        self._periods, self._unanswered = _FIRST_PERIODS, set(self.chosen.queries)
 
     def poll(self) -> None:
         try:
@@ -88,10 +91,22 @@ class Prometheus:
         series = max(len(answer.data.result) for answer in answers.values())
         if series:
             self.intake.accept(self._delivery(answers, grid), "prometheus", self.remote.address)
+        self._note_unanswered(answers)
         fitting = _POINTS // series if series else 2 * self._periods
         self._periods = max(1, min(fitting, _MOST_PERIODS if series else grid.periods_per_day))
         with self.database.writing() as connection:
             set_fact(connection, self._cursor, grid.end)
+
+    def _note_unanswered(self, answers: dict[str, _Answer]) -> None:
+        """To the server, a misspelt metric is no error. Its past may be shorter than a backfill."""
+        self._unanswered -= {kpi for kpi, answer in answers.items() if answer.data.result}
+        problem = None
+        if self._unanswered and not self.is_backfilling:
+            names = examples(sorted(self._unanswered))
+            problem = f"No series has come for {names}. Check the names of the metrics."
+            if problem != self.problem:
+                log.warning("%s: %s", self.remote.address, problem)
+        self.problem = problem
 
     def _ask(self, kpi: str, query: str, grid: TimeGrid) -> _Answer:
         query = query.replace("$period", f"{self._step}s")

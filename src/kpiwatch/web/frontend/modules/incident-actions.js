@@ -24,7 +24,8 @@ export function actions(incident, clock) {
   const judge = (verdict) => attempt(() => (verdict === feedback ? send("DELETE", pathOf(id, "feedback")) : send("PUT", pathOf(id, "feedback"), { verdict })))();
   const mute = ({ target }) => send("POST", "mutes", { incident: id, minutes: Number(target.value) }).finally(() => (target.value = ""));
   const [start, end] = incident.span.map((instant) => clock.toInput(instant));
-  const planned = fragment("health", "maintenance", { ...incident.place, start, end });
+  // A window that ended now would clear its alert, and raise it again with the next period.
+  const planned = fragment("health", "maintenance", { ...incident.place, start, end: open ? null : end });
   return h(
     "div.actions",
     open && !acknowledged && button("button.primary", "acknowledgement", "Acknowledge", "PUT"),

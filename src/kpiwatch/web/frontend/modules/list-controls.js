@@ -13,14 +13,14 @@ const CHANGES = {
   all: ["All", "In the time shown"],
   new: ["New", "Open, and begun in the last 24 hours of data"],
   ongoing: ["Ongoing", "Open since before the last 24 hours of data"],
-  cleared: ["Cleared", "Over since yesterday: in the last 24 hours of data"],
+  cleared: ["Just cleared", "Over since yesterday: in the last 24 hours of data"],
 };
 const CHOICES = {
   severity: ["critical", "major", "minor", "warning"],
   kind: Object.keys(KINDS),
   state: ["open", "acknowledged", "cleared", "merged", "withdrawn"],
 };
-const ORDERS = [["", "Open first"], ["importance", "By impact"], ["newest", "Newest first"]];
+const ORDERS = [["", "Urgent first"], ["importance", "By impact"], ["newest", "Newest first"]];
 
 /** A new filter lets go of the incident that the address named. */
 function narrow(changes) {
