@@ -47,6 +47,7 @@ def test_two_processes_match_one(tmp_path):
     done = torchrun("-m", "kpiwatch", "fit", "kpis.csv", "--config", "a.toml", "--out", "model")
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("Training\n") == 1
+    assert "Warning" not in done.stderr
     two, one = kpiwatch.load_model("model"), kpiwatch.fit("kpis.csv", config="a.toml")
     untrained = kpiwatch.fit("kpis.csv", config="a.toml", training={"steps": 1})
     for ours, theirs, start in zip(two.members, one.members, untrained.members, strict=True):

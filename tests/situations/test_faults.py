@@ -140,6 +140,15 @@ def test_blank_rows_and_then_no_availability_are_one_outage(judge, blanks):
     assert (incident["kind"], span(incident, network)) == ("outage", hours(20, 10, blanks + 3))
 
 
+def test_an_outage_that_is_slow_to_end_gives_both_of_its_lengths(judge):
+    network = Network()
+    network.switch_off(3, hours(20, 10, 3))
+    network.scale_demand(3, hours(20, 13), 0.1)
+    assert (
+        "out of service for 3 hours, and affected for 4 hours:" in judge(network).only()["summary"]
+    )
+
+
 def dead(network):
     network.switch_off(3, slice(None))
 

@@ -20,6 +20,7 @@ from kpiwatch.cli.options import (
     DataOptions,
     Detectors,
     Labels,
+    NeuralDetector,
     Preset,
     Timezone,
     Training,
@@ -50,6 +51,7 @@ app = App(
 Folder = Annotated[Path, Parameter(metavar="DIR")]
 OptionalFolder = Annotated[Path | None, Parameter(metavar="DIR")]
 Time = Annotated[str | None, Parameter(metavar="TIME")]
+Names = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
 OptionalFile = Annotated[Path | None, Parameter(metavar="FILE")]
 
 
@@ -70,6 +72,8 @@ def demo(
     """
     if live:
         return serve_demo(out or Path("kpiwatch-live"), port)
+    if port is not None:
+        raise InputError("--port", "only the live demo listens on one", "Add --live")
     out = out or Path("kpiwatch-demo")
     network, zone, country = out / "simulated", "Europe/Oslo", "NO"
     with shown_progress() as progress:
@@ -216,7 +220,7 @@ def compare(
     *,
     at: Annotated[str, Parameter(metavar="TIME")],
     until: Time = None,
-    changed: Annotated[tuple[str, ...], Parameter(metavar="NAME", json_list=False)] = (),
+    changed: Annotated[Names, Parameter(metavar="NAME")] = (),
     days: int = 14,
     out: OptionalFolder = None,
     as_json: AsJson = False,
@@ -230,7 +234,8 @@ def compare(
         changed: An element, site or area that was changed, or a file that lists them. Can be
             repeated. Without it, most elements are taken to be untouched.
         days: How many days after the change to use, at most.
-        out: A folder for comparison.csv, which has every element and KPI.
+        out: A folder for comparison.csv, which has every element and KPI, and
+            comparison_groups.csv.
     """
     asked: dict[str, Any] = {"at": at, "until": until, "changed": changed, "days": days, "out": out}
     with shown_progress() as progress:
@@ -251,7 +256,7 @@ def fit(
     detectors: Detectors = None,
     preset: Preset = None,
     model: OptionalFolder = None,
-    only: Annotated[tuple[str, ...], Parameter(metavar="ELEMENT", json_list=False)] = (),
+    only: Annotated[Names, Parameter(metavar="ELEMENT")] = (),
     labels: Labels = None,
     maintenance: OptionalFile = None,
     cluster: Cluster = None,
@@ -294,7 +299,7 @@ def tune(
     out: OptionalFile = None,
     trials: int = 20,
     until: Time = None,
-    detectors: Detectors = None,
+    detectors: NeuralDetector = None,
     preset: Preset = None,
     maintenance: OptionalFile = None,
     training: Training = None,
@@ -324,7 +329,7 @@ def tune(
     summaries.show_tuning(tuning, out)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=4, usage="Usage: kpiwatch evaluate DIR --labels FILE... [OPTIONS]")
 def evaluate(
     run: Annotated[Path, Parameter(name="DIR")],
     /,

@@ -33,7 +33,8 @@ def show_comparison(comparison: Comparison, out: Path | None) -> None:
         _show_changes(terminal, "Each changed element", comparison.elements.filter("changed"))
         _show_changes(terminal, "Each of the others", comparison.elements.filter(changed=False))
     terminal.say()
-    terminal.say(f"Wrote {out / 'comparison.csv'}" if out else "--out or --json gives every row.")
+    wrote = f"Wrote comparison.csv and comparison_groups.csv to {out}"
+    terminal.say(wrote if out else "--out or --json gives every row.")
 
 
 def _show_changes(terminal: Terminal, title: str, rows: pl.DataFrame) -> None:

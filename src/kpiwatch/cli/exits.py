@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cyclopts import CycloptsError
+lazy from pydantic import ValidationError
 
 from kpiwatch.cli.terminal import Terminal, complain
 from kpiwatch.errors import InputError, InputWarning, os_error
 from kpiwatch.launch import is_leader
+lazy from kpiwatch.settings import first_problem
 
 BAD_INPUT = 2
 _MOST_WARNINGS = 10
@@ -47,7 +49,7 @@ def _message(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, CycloptsError):
         command = " ".join(["kpiwatch", *(error.command_chain or ())])
-        return f"{' '.join(str(error).split())} See `{command} --help`."
+        return f"{_misuse(error)} See `{command} --help`."
     if isinstance(error, MemoryError):
         return "Out of memory. Give fewer elements, KPIs or days at a time."
     if refusal := os_error(error):
@@ -55,6 +57,13 @@ def _message(error: Exception) -> str | None:
         source = refusal.filename or "A file could not be read or written"
         return str(InputError(source, refusal.strerror or str(refusal), fix))
     return None
+
+
+def _misuse(error: CycloptsError) -> str:
+    if isinstance(error.__cause__, ValidationError):  # of a flag that is a key of the settings
+        key, problem = first_problem(error.__cause__)
+        return f"--{key.partition('.')[0].replace('_', '-')}: {problem}."
+    return " ".join(str(error).split())
 
 
 @contextmanager

@@ -51,6 +51,7 @@ def serve_demo(folder: Path, port: int | None) -> None:
         workspace.topology.mkdir(exist_ok=True)
         network.elements.write_csv(workspace.topology / "elements.csv")
         replay = threading.Thread(target=_replay, args=(network.panel(), workspace, stop))
+        logging.getLogger(__name__).info("Replaying a simulated network of %d cells.", _DEMO_CELLS)
         replay.start()
         try:
             serve()

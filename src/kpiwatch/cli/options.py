@@ -35,8 +35,17 @@ Detectors = Annotated[
         "Default: those that the data supports.",
     ),
 ]
+NeuralDetector = Annotated[
+    tuple[str, ...] | None,
+    Parameter(
+        name="--detector",
+        metavar="NAME",
+        help="graph-attention, which is the default, neighbours or concept-vae.",
+    ),
+]
 Preset = Annotated[
-    str | None, Parameter(metavar="NAME", help="A named set of the detectors' settings.")
+    str | None,
+    Parameter(metavar="NAME", help="A named set of the detector's settings: see docs/settings.md."),
 ]
 Labels = Annotated[
     list[str] | None,

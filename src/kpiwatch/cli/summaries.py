@@ -25,7 +25,7 @@ _MINUTE = "%Y-%m-%d %H:%M"
 
 def show_run(result: Result, out: Path) -> None:
     terminal = Terminal(sys.stdout)
-    _show_notes(terminal, result.notes[:BRIEF_NOTES])
+    _show_notes(terminal, "How it was read and judged", result.notes[:BRIEF_NOTES])
     if len(result.notes) > BRIEF_NOTES:
         more = _counted(len(result.notes) - BRIEF_NOTES, "more note")
         terminal.prose(f"The report has {more}.", 4, "- ")
@@ -50,7 +50,7 @@ def show_dataset(dataset: Dataset, written: Sequence[Path | None]) -> None:
     terminal.say(f"Read {_counted(account['rows'], 'row')} from {tables}")
     _show_gaps(terminal, account)
     terminal.say()
-    _show_notes(terminal, dataset.account.notes)
+    _show_notes(terminal, "What was read", dataset.account.notes)
     terminal.say()
     rows = ((kpi.name, kpi.role, kpi.bad_direction, _remarks(kpi)) for kpi in dataset.kpis)
     terminal.table(("KPI", "Role", "Bad direction", ""), rows)
@@ -105,8 +105,8 @@ def show_simulation(simulation: AnySimulation, out: Path) -> None:
     terminal.say(f"Wrote the KPIs, the elements and {labels} to {out}")
 
 
-def _show_notes(terminal: Terminal, notes: Sequence[str]) -> None:
-    terminal.say(("What was read", "bold"))
+def _show_notes(terminal: Terminal, title: str, notes: Sequence[str]) -> None:
+    terminal.say((title, "bold"))
     for note in notes:
         terminal.prose(note, 4, "- ")
 

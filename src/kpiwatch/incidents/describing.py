@@ -61,8 +61,7 @@ class Describer:
     def incident(self, group: Group, maintenance: bool) -> Placed:
         kind, symptom = group.signature
         seconds = self._seconds(group.start, group.stop)
-        if kind is Kind.OUTAGE:
-            seconds = self._seconds_down(group)
+        down = self._seconds_down(group) if kind is Kind.OUTAGE else 0
         sums = self._stretches.sums.take(self._showing(group.rows, symptom))
         evidence = worst_kpis(sums, symptom, self._findings.kpis)
         impact, share = self._meter.measure(group), self._meter.harmed_share(group.episodes)
@@ -96,7 +95,9 @@ class Describer:
             open=is_open and not retired,
             elements=names,
             kpis=tuple(each.kpi for each in evidence),
-            summary=incident_sentence(kind, scope, seconds, evidence, self._kpis, impact, remark),
+            summary=incident_sentence(
+                kind, scope, seconds, evidence, self._kpis, impact, remark, down
+            ),
             scope=scope,
             score=score,
             maintenance=maintenance,

@@ -16,11 +16,13 @@ def incident_sentence(
     evidence: Sequence[KpiEvidence],
     kpis: dict[str, Kpi],
     impact: Impact,
-    remark: str = "",
+    remark: str,
+    seconds_down: int,
 ) -> str:
-    lasted = duration(seconds)
+    lasted, down = duration(seconds), duration(seconds_down)
+    in_all = f", and affected for {lasted}" if down != lasted else ""
     opening = {
-        Kind.OUTAGE: f"{scope} out of service for {lasted}",
+        Kind.OUTAGE: f"{scope} out of service for {down}{in_all}",
         Kind.DEGRADATION: f"{scope} degraded for {lasted}",
         Kind.SILENT: f"{scope} sent no data for {lasted}",
         Kind.COLLECTION: f"{scope} sent suspect or incomplete data for {lasted}",

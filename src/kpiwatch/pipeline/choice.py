@@ -31,7 +31,7 @@ class Choice:
 def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
     """`plan` is that of `seasonal`. Only its history is looked at."""
     answers = {
-        "graph-attention": (False, "it has been no more accurate, and is far slower"),
+        "graph-attention": (False, "it is slower than seasonal and no more accurate"),
         "concept-vae": _is_daily_fleet(plan),
         "neighbours": _moves_together(plan),
         "two-stage": (True, "there are labels") if has_labels else _has_reporters(plan),

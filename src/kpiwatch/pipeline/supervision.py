@@ -82,7 +82,7 @@ def _account(labels: pl.DataFrame, plan: Plan, horizon_days: float) -> str:
     inside = labels.filter(
         pl.col("start") < grid.end, pl.col("end") > grid.start - horizon_days * DAY
     )
-    account = f"The data's time takes in {inside.height:,} of {counted(labels.height, 'label')}."
+    account = f"The data spans {inside.height:,} of {counted(labels.height, 'label')}."
     if late := inside.filter(confirmed - pl.col("end") > horizon_days * DAY).height:
         account += (
             f" {late:,} came over {horizon_days:g} days late, and taught nothing (horizon_days)."

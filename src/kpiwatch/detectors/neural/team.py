@@ -58,7 +58,8 @@ def together(network: nn.Module, objective: Objective) -> Objective:
             torch.cuda.set_device(device)
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
         atexit.register(distributed.destroy_process_group)
-    return DistributedDataParallel(_Module(network, objective), find_unused_parameters=True)
+    # Some settings leave weights unused, but the same ones at every step.
+    return DistributedDataParallel(_Module(network, objective), static_graph=True)
 
 
 def agreed[Said](own: Said) -> Said:

@@ -46,7 +46,7 @@ export function impact({ impact: cost, span, score, open }) {
   return h(
     "dl.figures",
     figure("Duration", duration(span[1] - span[0]), open ? "still open" : "ended"),
-    figure("Service lost", number(cost.service_hours, 3), "element-hours"),
+    figure("Service lost", number(cost.service_hours, 3), "service hours"),
     figure("Traffic lost", amount(cost.traffic_lost), cost.traffic_kpi),
     figure("Taken over on site", absorbed, cost.traffic_kpi),
     figure("Excess failures", amount(cost.excess_failures), "beyond the usual"),

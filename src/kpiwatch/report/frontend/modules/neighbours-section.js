@@ -12,7 +12,7 @@ const COLOURED = 5;
 const PATTERNS = {
   unexpected_variation: [
     "Unexpected variation (class 1).",
-    "Its load changed while the other cells of its sector kept to their range, so users moving within the sector do not explain it.",
+    "No other cell is seen to account for it: those of its sector, if it has any, kept to their range.",
   ],
   extreme_shift: ["Extreme shift (class 2).", "Its load went from high to very low, or the other way round."],
   handed_to_sibling: ["Handed to a sibling.", "Another cell of its sector gained traffic as this one lost it."],

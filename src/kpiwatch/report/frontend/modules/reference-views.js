@@ -1,7 +1,7 @@
 // The pages behind the incidents: chronic problems, what was not judged, and what was read.
 
 import { h } from "kpiwatch/dom.js";
-import { count, duration, label, number, pair, plural } from "kpiwatch/format.js";
+import { count, duration, label, number, plural } from "kpiwatch/format.js";
 import { searchableTable } from "kpiwatch/table.js";
 import { cutNotice, emptyState, nameList } from "kpiwatch/widgets.js";
 
@@ -13,8 +13,6 @@ export function chronicView({ rows, count: total }, draw = (name) => name) {
     { title: "Problem", cell: (row) => h("span.kind", label(row.problem)) },
     { title: "Summary", cell: (row) => row.summary },
     { title: "KPI", cell: (row) => row.kpi ?? "–" },
-    { title: "Value", numeric: true, cell: (row) => pair(row.value, row.reference)[0] },
-    { title: "Peers or target", numeric: true, cell: (row) => pair(row.value, row.reference)[1] },
     { title: "Count", numeric: true, cell: (row) => number(row.count) },
     {
       title: "Downtime",
@@ -64,7 +62,7 @@ export function dataView({ notes, kpis, run }) {
   return h(
     "div",
     card(
-      "What was read",
+      "How it was read and judged",
       "Every guess, and everything that was skipped, snapped or merged.",
       h("ul.notes", [...notes.rows, judged].map((note) => h("li", note))),
       cutNotice(notes.rows.length, notes.count),
