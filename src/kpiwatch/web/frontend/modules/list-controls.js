@@ -20,7 +20,7 @@ const CHOICES = {
   kind: Object.keys(KINDS),
   state: ["open", "acknowledged", "cleared", "merged", "withdrawn"],
 };
-const ORDERS = [["", "Urgent first"], ["importance", "By impact"], ["newest", "Newest first"]];
+const ORDERS = [["", "Open first"], ["importance", "By impact"], ["newest", "Newest first"]];
 
 /** A new filter lets go of the incident that the address named. */
 function narrow(changes) {
