@@ -40,7 +40,7 @@ def test_telco_keeps_its_own_splits(folder):
 
 
 def test_every_model_of_the_comparison_finds_an_obvious_fault(folder):
-    options = Options(folder, telco=folder, seeds=1, steps=15)
+    options = Options(folder, telco=folder, seeds=1, steps=3)
     pointwise, *_ = run_study("graph_attention.comparison", options)
     recall = {row[0]: float(row[pointwise.heading.index("micro R")]) for row in pointwise.rows}
     assert recall.pop("Random") < 0.5

@@ -19,7 +19,11 @@ HISTORY = 21 * 24
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-4}
 
 
-@pytest.fixture(scope="module", params=DETECTORS)
+# In groups, or each worker would train every network.
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in DETECTORS],
+)
 def detector(request, panel):
     every_kpi = {"kpis": [kpi.name for kpi in panel.kpis], "least_entropy": 0, "most_error": 99}
     settings = Settings(training={"steps": 300}, neighbours=every_kpi)
