@@ -1,5 +1,6 @@
 """The seasonal detector's parts against slow, obvious versions, and what its model can hold."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 
 from kpiwatch.detectors import create_detector
 from kpiwatch.detectors.seasonal import averages
+from kpiwatch.incidents.chronic import measure_standing
 from kpiwatch.panel import Kpi, Panel, TimeGrid, instant
+from kpiwatch.panel.calendar import local_calendar
 from kpiwatch.settings import Direction, Role, Settings
 from tests.network import Network
 
@@ -121,15 +124,25 @@ def test_signed_values_are_judged_on_a_straight_scale():
 
 
 @pytest.mark.parametrize("kpis_at_once", [2, 100])
-def test_kpis_are_learned_together_as_they_are_one_by_one(monkeypatch, kpis_at_once):
-    panel = Network(cells=3, days=16).panel()
+def test_kpis_are_judged_together_as_they_are_one_by_one(monkeypatch, kpis_at_once):
+    each = [Network(cells=3, days=16, seed=seed).panel() for seed in range(3)]
+    kpis = tuple(
+        replace(kpi, name=f"{kpi.name}{n}", denominator=kpi.denominator and f"{kpi.denominator}{n}")
+        for n in range(3)
+        for kpi in each[0].kpis
+    )
+    panel = replace(each[0], values=np.concatenate([own.values for own in each], axis=2), kpis=kpis)
     panel.values[np.random.default_rng(0).random(panel.values.shape) < 0.2] = np.nan
     panel.values[1, :, 0] = np.nan
 
-    def learned(together):
-        points = together * panel.status.size
-        monkeypatch.setattr("kpiwatch.detectors.seasonal.detector._POINTS_AT_ONCE", points)
-        done = create_detector("seasonal", Settings()).fit(panel)
-        return done.model.to_arrays(), done.state.to_arrays(), done.evidence.residual
+    def judged(together):
+        for module in ("panel.stacks", "detectors.seasonal.detector"):
+            monkeypatch.setattr(f"kpiwatch.{module}.POINTS_AT_ONCE", together * panel.status.size)
+        detector = create_detector("seasonal", Settings())
+        done = detector.fit(panel.between(0, 360))
+        later, state = detector.score(done.model, done.state, panel.between(360, 384))
+        standing = measure_standing(panel, panel.status > 0, local_calendar(panel.grid))
+        arrays = done.evidence.residual, later.residual, later.value_at(later.residual + 1)
+        return *(own.to_arrays() for own in (done.model, state, standing)), *arrays
 
-    np.testing.assert_equal(learned(kpis_at_once), learned(1))
+    np.testing.assert_equal(judged(kpis_at_once), judged(0))

@@ -13,7 +13,7 @@ from kpiwatch.incidents.topology import Topology
 from kpiwatch.panel import DAY, Kpi, Panel, Status, TimeGrid
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
-from kpiwatch.panel.quantity import quantity_of
+from kpiwatch.panel.stacks import stacks_of
 from kpiwatch.panel.statistics import MAD_TO_SIGMA, median, quantile, quantiles, ratio
 from kpiwatch.settings import Direction, Role
 
@@ -43,16 +43,20 @@ class Standing(Rows):
 def measure_standing(panel: Panel, awake: Mask, calendar: Calendar) -> Standing:
     panel = _with_failures_as_ratios(panel)
     badness = np.full((len(awake), len(panel.kpis), 2), np.nan, np.float32)
-    for column, kpi in enumerate(panel.kpis):
-        if not (kpi.target is not None or _is_utilisation(kpi) or _compares_with_peers(kpi)):
-            continue
-        quantity = quantity_of(panel, column)
-        least = _LEAST_ATTEMPTS if kpi.denominator_is_exact else _LEAST_STAND_IN
-        counts = awake if quantity.attempts is None else awake & (quantity.attempts >= least)
+    columns = [
+        column
+        for column, kpi in enumerate(panel.kpis)
+        if kpi.target is not None or _is_utilisation(kpi) or _compares_with_peers(kpi)
+    ]
+    for stack in stacks_of(panel, columns):
+        quantity, kpi, counts = stack.quantity, stack.quantity.kpi, awake[stack.elements]
+        if quantity.attempts is not None:
+            least = _LEAST_ATTEMPTS if kpi.denominator_is_exact else _LEAST_STAND_IN
+            counts = counts & (quantity.attempts >= least)
         sign = 1 if kpi.is_share else _sign(kpi)
         by_day = calendar.by_day(np.where(counts, sign * quantity.observed, np.nan))
         for when, of_each_day in enumerate(quantiles(by_day, (0.5, _WORST_HOURS))):
-            badness[:, column, when] = quantile(of_each_day, 1 - _MOST_DAYS)
+            badness[*stack.index, when] = quantile(of_each_day, 1 - _MOST_DAYS)
     traffic = panel.values[:, :, traffic_columns(panel.kpis)]
     dead = (unavailable_share(panel) >= _DEAD) | (
         np.fmax.reduce(np.abs(traffic), 2, initial=np.nan) == 0

@@ -26,8 +26,7 @@ class Quantity:
 
     @property
     def sign(self) -> int:
-        """1 if the quantity rises with the KPI's value, and -1 if it falls."""
-        return -1 if self.kpi.is_share and self.kpi.bad_direction is Direction.LOW else 1
+        return sign_of(self.kpi)
 
     def as_value(self, quantity: Floats) -> Floats:
         return self.offset + self.slope * (
@@ -35,12 +34,20 @@ class Quantity:
         )
 
 
+def sign_of(kpi: Kpi) -> int:
+    """1 if the quantity rises with the KPI's value, and -1 if it falls."""
+    return -1 if kpi.is_share and kpi.bad_direction is Direction.LOW else 1
+
+
 def quantity_of(panel: Panel, column: int) -> Quantity:
     kpi = panel.kpis[column]
     values = np.ascontiguousarray(panel.values[:, :, column])
+    return as_quantity(kpi, values, _attempts(panel, kpi) if kpi.is_share else None)
+
+
+def as_quantity(kpi: Kpi, values: Floats, attempts: Floats | None) -> Quantity:
     if not kpi.is_share:
         return Quantity(kpi, values)
-    attempts = _attempts(panel, kpi)
     whole: Floats | float = kpi.full_scale or np.nan
     if kpi.role is Role.SUCCESS_COUNT and attempts is not None:
         whole = attempts
