@@ -14,7 +14,7 @@ from kpiwatch.panel import DAY, HOUR, Panel, Status
 from kpiwatch.panel.arrays import Floats, Indices, Mask, Rows
 from kpiwatch.panel.calendar import Calendar
 from kpiwatch.panel.quantity import quantity_of
-from kpiwatch.panel.runs import Runs, count_covering, find_runs, run_lengths
+from kpiwatch.panel.runs import Runs, find_runs, paint, run_lengths
 from kpiwatch.panel.statistics import mean, or_else, quantile
 from kpiwatch.settings import Role
 
@@ -158,59 +158,64 @@ def _learn(
     habit = Habit(
         np.zeros((len(off), 2, calendar.slots_per_day), np.bool_), np.zeros(len(off), np.float32)
     )
-    runs = find_runs(off)
-    bounds = np.searchsorted(runs.row, np.arange(len(off) + 1))
-    for row in np.flatnonzero(np.diff(bounds) >= 2):
-        own = slice(bounds[row], bounds[row + 1])
-        start, stop = runs.start[own], runs.stop[own]
-        diary = _Diary(start, stop, known[row], calendar, step)
-        habit.usual[row] = diary.usual_slots(quiet[row]) | (
-            naps and diary.naps_at_any_hour(quiet[row])
-        )
-        habit.longest[row] = 2 * np.quantile(stop - start, 0.9, method="lower") + DAY / step
+    rows = np.flatnonzero(np.bincount(find_runs(off).row, minlength=len(off)) >= 2)
+    if len(rows):
+        diary = _Diary(find_runs(off[rows]), known[rows], calendar, step)
+        habit.usual[rows] = diary.usual_slots(quiet[rows])
+        if naps:
+            habit.usual[rows[diary.naps_at_any_hour(quiet[rows])]] = True
+        habit.longest[rows] = 2 * diary.long_run() + DAY / step
     return habit
 
 
 class _Diary:
-    """One element's runs of being off."""
+    """Some elements' runs of being off. Each has one at least."""
 
-    def __init__(
-        self, start: Indices, stop: Indices, known: Mask, calendar: Calendar, step: int
-    ) -> None:
-        self._start, self._stop, self._calendar = start, stop, calendar
-        self._seconds = (stop - start) * step
-        self._known = calendar.by_day(known.astype(np.float32)) > 0
+    def __init__(self, runs: Runs, known: Mask, calendar: Calendar, step: int) -> None:
+        self._runs, self._shape, self._calendar = runs, known.shape, calendar
+        self._seconds = (runs.stop - runs.start) * step
+        self._known = calendar.by_day(known.astype(np.float32)) > 0  # [element, day, slot]
         self._nights = self._days_off_for_at_most(_LONGEST_NIGHT)
 
     def usual_slots(self, quiet: Mask) -> Mask:
         """Within an hour of a slot that is off on most days, or on a few if it is a quiet one."""
-        times = _within_the_hour(self._nights).sum(axis=0)
+        times = _within_the_hour(self._nights).sum(axis=1)
         every_day = self._on_most_days(self._nights, self._known)
         every_day |= quiet & (times >= max(3, 0.1 * self._calendar.days))
         day_off = self._calendar.is_day_off[self._calendar.kind_of_day]
-        weekends = self._days_off_for_at_most(_LONGEST_WEEKEND)[day_off]
-        on_days_off = self._on_most_days(weekends, self._known[day_off], least=3)
-        return _within_the_hour(np.stack([every_day, every_day | on_days_off]))
+        weekends = self._days_off_for_at_most(_LONGEST_WEEKEND)[:, day_off]
+        on_days_off = self._on_most_days(weekends, self._known[:, day_off], least=3)
+        return _within_the_hour(np.stack([every_day, every_day | on_days_off], axis=1))
 
-    def naps_at_any_hour(self, quiet: Mask) -> bool:
+    def naps_at_any_hour(self, quiet: Mask) -> Mask:
         """Whether it is often off outside any fixed hours, and not only in its quiet ones."""
         regular = self._on_most_days(self._nights, self._known)
-        naps = ~self._reaches(regular) & (self._seconds <= _LONGEST_NIGHT)
-        enough = max(3, _NAPS_PER_DAY * self._known.any(axis=1).sum())
-        return bool(naps.sum() >= enough and (naps & self._reaches(~quiet)).sum() >= enough / 2)
+        is_nap = ~self._reaches(regular) & (self._seconds <= _LONGEST_NIGHT)
+        naps, when_busy = (
+            np.bincount(self._runs.row, each) for each in (is_nap, is_nap & self._reaches(~quiet))
+        )
+        enough = np.maximum(3, _NAPS_PER_DAY * self._known.any(axis=2).sum(axis=1))
+        return (naps >= enough) & (when_busy >= enough / 2)
+
+    def long_run(self) -> Indices:
+        """Of the lengths of each element's runs, the lower 0.9 quantile."""
+        row, lengths = self._runs.row, self._runs.stop - self._runs.start
+        counts = np.bincount(row)
+        rank = counts.cumsum() - counts + (0.9 * (counts - 1)).astype(np.intp)
+        return lengths[np.lexsort((lengths, row))[rank]]
 
     def _reaches(self, slots: Mask) -> Mask:
-        so_far = np.concatenate([[0], slots[self._calendar.slot].cumsum()])
-        return so_far[self._stop] > so_far[self._start]
+        row, start, stop = self._runs
+        so_far = np.pad(slots[:, self._calendar.slot], ((0, 0), (1, 0))).cumsum(axis=1)
+        return so_far[row, stop] > so_far[row, start]
 
     def _days_off_for_at_most(self, seconds: int) -> Mask:
-        short = self._seconds <= seconds
-        off = count_covering(self._start[short], self._stop[short], len(self._calendar.slot))
-        return self._calendar.by_day(off.astype(np.float32)) > 0
+        short = Runs(*(each[self._seconds <= seconds] for each in self._runs))
+        return self._calendar.by_day(paint(short, self._shape).astype(np.float32)) > 0
 
     @staticmethod
     def _on_most_days(off: Mask, known: Mask, least: int = 2) -> Mask:
-        return off.sum(axis=0) >= np.maximum(least, 0.5 * known.sum(axis=0))
+        return off.sum(axis=1) >= np.maximum(least, 0.5 * known.sum(axis=1))
 
 
 def _within_the_hour(slots: Mask) -> Mask:
