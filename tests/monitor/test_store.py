@@ -163,14 +163,32 @@ def test_compaction_and_retention_bound_what_is_kept(watch):
     live.do("POST", f"/incidents/{live.only()['id']}/comments", text="Old.")
     live.feed(frame, 24 * 9, 24 * 88)
     live.feed(frame, 24 * 88, 24 * 90, every=12)
-    assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= at(24 * 70)))
-    for table in ("measurements", "alarms"):
-        assert len(list((live.workspace.store / table).iterdir())) == 20
-    for table in ("values", "bands", "scores"):  # many days that came at once are one file
+    first = live.stored()["time"].min()
+    assert at(24 * (70 - 32)) < first <= at(24 * 70)  # days that came at once share a file
+    assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= first))
+    for table in ("measurements", "alarms", "values", "bands", "scores"):
         assert 3 <= len(list((live.workspace.store / table).iterdir())) <= 20
     assert len(list(live.folder.glob("models/*/checkpoints/*"))) == 4
     live.attend(3600)
     assert live.only()["elements"] == ["C002"]
+
+
+def test_a_history_takes_few_files_and_later_rows_correct_it(watch):
+    network = Network(cells=3, days=70)
+    network.switch_off(1, hours(40, 9, 3))
+    frame, live = network.frame(), watch()
+    live.feed(frame, 0, 24 * 70)
+    for table in ("measurements", "alarms"):
+        assert len(list((live.workspace.store / table).iterdir())) <= 4
+    watched, alarms = live.monitor.scoring.watch, live.monitor.scoring.judgements.alarms
+    findings = watched.findings[0]
+    shown = alarms.timeline(findings.topology.names, findings.timeline, watched.grid)
+    assert findings.timeline.streams.alarms.any()
+    np.testing.assert_equal(vars(shown.streams), vars(findings.timeline.streams))
+    for period in (24 * 68, 24 * 68 + 1):
+        network.kpi["users"][0, period] += 1
+        live.feed(network.frame(), period, period + 1)
+    assert_frame_equal(live.stored(), network.frame())
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -193,11 +211,13 @@ def test_sheets_are_what_a_dictionary_would_hold(watch, seed):
         assert sheets.read(*asked).ravel().tolist() == expected
 
 
+@pytest.mark.parametrize("step", [3_600, 86_400])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_measurements_are_what_a_dictionary_would_hold(watch, seed):
+def test_the_measurements_are_what_a_dictionary_would_hold(watch, seed, step):
     """A later value replaces an earlier one, but a suspect one only fills a gap."""
     rng, live = np.random.default_rng(seed), watch()
     measurements, start, sound, suspect = live.monitor.measurements, int(at(20).timestamp()), {}, {}
+    start -= start % step
     for _ in range(12):
         names = sorted(rng.choice(list("abcde"), 3, replace=False).tolist())
         counters = tuple(rng.choice(list("xyz"), 2, replace=False).tolist())
@@ -207,7 +227,7 @@ def test_the_measurements_are_what_a_dictionary_would_hold(watch, seed):
         for e, t, k in zip(*np.nonzero(~np.isnan(values)), strict=True):
             own = suspect if is_suspect[e, t] else sound
             own[names[e], first + t, counters[k]] = values[e, t, k]
-        grid, given = TimeGrid(start + 3600 * first, 3600, 4), (values, is_suspect)
+        grid, given = TimeGrid(start + step * first, step, 4), (values, is_suspect)
         readings = Readings(
             grid, pl.DataFrame({"element": names}), counters, (), lambda _, g=given: g
         )
@@ -215,7 +235,7 @@ def test_the_measurements_are_what_a_dictionary_would_hold(watch, seed):
         if rng.random() < 0.3:
             measurements.table.compact(lambda _: True, 2**40)
     stored = measurements.readings(
-        TimeGrid(start, 3600, 8), pl.DataFrame({"element": [*"abcde"]}), (*"xyz",)
+        TimeGrid(start, step, 8), pl.DataFrame({"element": [*"abcde"]}), (*"xyz",)
     )
     values, is_suspect = stored.take(np.arange(5))
     found = {("abcde"[e], t, "xyz"[k]): v for (e, t, k), v in np.ndenumerate(values) if v == v}

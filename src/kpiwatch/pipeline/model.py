@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import Any
 
@@ -222,8 +222,13 @@ def _digests(folder: Path, prefix: str, manifest: Manifest) -> dict[str, str]:
     names = [*map(_block_file, range(len(manifest.blocks))), *[_SHARED] * bool(manifest.shared)]
     names = [prefix + name for name in names]
     names += [f"{name}.{_MANIFEST}" for name in manifest.companions if name in DETECTORS]
-    digests = {name: sha256((folder / name).read_bytes()).hexdigest() for name in names}
+    digests = {name: _digest(folder / name) for name in names}
     return {_MANIFEST: sha256(json.dumps(manifest.shared).encode()).hexdigest()} | digests
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest()
 
 
 def _block_file(number: int) -> str:

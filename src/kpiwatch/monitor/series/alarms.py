@@ -1,5 +1,6 @@
 """The priority and the number of alarms, of the few elements and periods that have any."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -34,12 +35,16 @@ class Alarms(Table):
     def keep(self, blocks: Sequence[pl.DataFrame]) -> None:
         """All of one judging."""
         if blocks:
-            with self.writing() as write:
-                write(pl.concat(blocks).unique(KEYS))
+            rows = pl.concat(blocks).unique(KEYS)
+            times = rows["time"].to_numpy()
+            with self.writing(
+                int(times.min()), int(times.max()) + 1, rows.height * rows.width
+            ) as write:
+                write(rows)
 
     def timeline(self, names: list[str], like: Timeline, grid: TimeGrid) -> Timeline:
         """`like` says which group each of these elements is now in."""
-        grouping, parts, (known, held) = (names, like.group.tobytes()), self.by_day(), self._days
+        grouping, parts, (known, held) = (names, like.group.tobytes()), self._touching(), self._days
         days = {day: own for day, own in held.items() if own.parts == parts.get(day)}
         days = days if known == grouping else {}
         wanted = [day for day in parts if grid.start - DAY < day < grid.end]
@@ -53,6 +58,14 @@ class Alarms(Table):
         for day in wanted:
             streams[..., np.searchsorted(grid.edges, days[day].times, "right")] = days[day].sums
         return replace(like, streams=Streams(*streams[..., 1:-1]))
+
+    def _touching(self) -> dict[int, list[Part]]:
+        """The parts that bear on each day, by its start."""
+        days: dict[int, list[Part]] = defaultdict(list)
+        for part in self.parts:
+            for day in range(part.first // DAY * DAY, part.last + 1, DAY):
+                days[day].append(part)
+        return dict(days)
 
     def _summed(
         self, names: list[str], like: Timeline, start: int, end: int

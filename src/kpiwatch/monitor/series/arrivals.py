@@ -54,20 +54,26 @@ class Arrivals:
         return self._measurements.grid(grid.start, max(ripe, default=grid.start)).end
 
     def _periods(self, parts: tuple[Part, ...]) -> dict[int, _Period]:
-        since = max(part.last for part in parts) - _LATELY
+        since = _lately_since(max(part.last for part in parts))
         lately = [part for part in parts if part.last >= since]
         self._counts = {part: self._counts.get(part) or self._count(part) for part in lately}
         periods: dict[int, _Period] = {}
         for part, counts in self._counts.items():
             for time, rows, values in counts:
-                period = periods.setdefault(time, _Period())
-                period.rows, period.values = period.rows + rows, period.values + values
-                period.arrived_at = part.number / 1e6
+                if time >= since:
+                    period = periods.setdefault(time, _Period())
+                    period.rows, period.values = period.rows + rows, period.values + values
+                    period.arrived_at = part.number / 1e6
         return periods
 
     def _count(self, part: Part) -> list[tuple[int, int, int]]:
-        by_time = self._measurements.table.scan(part).group_by("time")
+        rows = self._measurements.table.scan(part)
+        by_time = rows.filter(pl.col("time") >= _lately_since(part.last)).group_by("time")
         return by_time.agg(pl.len(), values=pl.sum_horizontal(COUNTERS.count())).collect().rows()
+
+
+def _lately_since(latest: int) -> int:
+    return (latest - _LATELY) // DAY * DAY
 
 
 def _is_as_full(period: _Period, before: _Period) -> bool:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,11 @@ from kpiwatch.ingest.readings import Delivery, Readings, derive
 from kpiwatch.ingest.strays import Feed
 from kpiwatch.monitor.series.fleet import Fleet
 from kpiwatch.monitor.series.parts import Part
-from kpiwatch.monitor.series.table import KEYS, Table
+from kpiwatch.monitor.series.table import KEYS, Table, during
 from kpiwatch.monitor.workspace import Workspace
 from kpiwatch.panel import DAY, Kpi, Panel, TimeGrid
 from kpiwatch.panel.arrays import Indices, Mask
+from kpiwatch.resources import map_blocks
 from kpiwatch.settings import Settings
 
 COUNTERS = pl.selectors.starts_with("counter:")
@@ -80,15 +82,18 @@ class Measurements:
             readings = replace(readings, grid=self._nearest(readings.grid), counters=spelt)
             self.fleet.enter(readings.elements, readings.grid.start)
             stored = self.readings(readings.grid, readings.elements, spelt)
-            with self.table.writing() as write:
-                for rows in readings.block_rows():
-                    write(_news(readings, stored, rows, delivery.twice))
+            grid, news = readings.grid, partial(_news, readings, stored, delivery.twice)
+            values = readings.elements.height * grid.periods * len(spelt)
+            with self.table.writing(grid.start, grid.end, values) as write:
+                for rows in map_blocks(news, readings.block_rows()):
+                    write(rows)
 
     def dataset(self, start: int, end: int, settings: Settings) -> Dataset:
         """The KPIs of the elements that reported in this time, described anew."""
 
         def reporting(parts: list[Part]) -> pl.DataFrame:
-            return pl.concat(self.table.scan(p).select("element") for p in parts).unique().collect()
+            rows = pl.concat(self.table.scan(part).select(KEYS) for part in parts)
+            return rows.filter(during(start, end)).select("element").unique().collect()
 
         names = self.table.query(start, end, reporting)["element"].replace(self.aliases)
         elements = self.elements().filter(pl.col("element").is_in(names.unique().implode()))
@@ -203,7 +208,7 @@ def _as_arrays(
 
 
 def _news(
-    given: Readings, stored: Readings, rows: Indices, twice: Sequence[tuple[int, int]]
+    given: Readings, stored: Readings, twice: Sequence[tuple[int, int]], rows: Indices
 ) -> pl.DataFrame:
     """Of a time that comes twice in autumn, a second, different row is the second coming."""
     (values, is_suspect), (old, was_suspect) = given.take(rows), stored.take(rows)

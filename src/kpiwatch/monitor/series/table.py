@@ -1,6 +1,5 @@
-"""Rows by element and time, as Parquet files that each lie within one day of UTC."""
+"""Rows by element and time, as Parquet files of one day of UTC, or of more for a history."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,13 @@ KEYS = ["element", "time"]
 _NO_ROWS = pl.Schema({"element": pl.String(), "time": pl.Int64()})
 _HELD_BYTES = 128 << 20
 _MOST_PARTS = 12  # of a day that is not over
+_PART_VALUES = 8_000_000  # as many days of a history go in one part as hold no more
+_MOST_DAYS = 32  # as a part is removed only when all of it is old
 type Merge = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def during(start: int, end: int) -> pl.Expr:
+    return pl.col("time").is_between(start, end, closed="left")
 
 
 class Table(PartFolder):
@@ -36,8 +41,9 @@ class Table(PartFolder):
 
     def read(self, start: int, end: int, *wanted: pl.Expr) -> pl.DataFrame:
         """The rows of this time that meet the conditions, in no order."""
-        during = pl.col("time").is_between(start, end, closed="left")
-        return self.query(start, end, lambda parts: self._merged(parts, during, *wanted))
+        return self.query(
+            start, end, lambda parts: self._merged(parts, during(start, end), *wanted)
+        )
 
     def query(
         self, start: int, end: int, ask: Callable[[list[Part]], pl.DataFrame]
@@ -52,13 +58,21 @@ class Table(PartFolder):
         return _NO_ROWS.to_frame()
 
     @contextmanager
-    def writing(self) -> Iterator[Callable[[pl.DataFrame], None]]:
-        """Yield a function that takes rows, in any order and from any thread."""
+    def writing(
+        self, start: int, end: int, values: int
+    ) -> Iterator[Callable[[pl.DataFrame], None]]:
+        """Yield a function that takes rows of this time, each once, with about so many values.
+
+        A part of several days lies beneath any that it overlaps, so compaction can pass it by.
+        """
+        days = 1
+        if end - start > 2 * DAY and not self.within(start, end):
+            days = min(max(1, _PART_VALUES * (end - start) // DAY // max(1, values)), _MOST_DAYS)
         with TemporaryDirectory(dir=self._workspace.scratch) as scratch:
-            spool = _Spool(Path(scratch))
+            spool = _Spool(Path(scratch), days * DAY)
             yield spool.add
-            for rows in spool.by_day():
-                self._store(self._merge(rows) if rows.select(KEYS).is_duplicated().any() else rows)
+            for rows in spool.by_part():
+                self._store(rows)
 
     def compact(self, is_settled: Callable[[Part], bool], watermark: int) -> None:
         """Make one part of a day's. A crash leaves rows twice, which merging undoes."""
@@ -84,23 +98,22 @@ class Table(PartFolder):
 
 
 class _Spool:
-    """Rows by day. Months of a large fleet come by element, and do not fit in memory."""
+    """Rows by part. Months of a large fleet come by element, and do not fit in memory."""
 
-    def __init__(self, folder: Path) -> None:
-        self._days: dict[int, list[pl.DataFrame | Path]] = defaultdict(list)
-        self._folder, self._room, self._lock = folder, float(_HELD_BYTES), threading.Lock()
+    def __init__(self, folder: Path, part_seconds: int) -> None:
+        self._parts: dict[int, list[pl.DataFrame | Path]] = defaultdict(list)
+        self._folder, self._part_seconds, self._room = folder, part_seconds, float(_HELD_BYTES)
 
     def add(self, rows: pl.DataFrame) -> None:
-        for (day,), own in rows.group_by(pl.col("time") // DAY):
-            with self._lock:
-                self._room -= own.estimated_size()
-                path = self._folder / f"{day}_{len(self._days[day])}.arrow"
-                if self._room < 0:
-                    own.write_ipc(path)
-                self._days[day].append(path if self._room < 0 else own)
+        for (part,), own in rows.group_by(pl.col("time") // self._part_seconds):
+            self._room -= own.estimated_size()
+            path = self._folder / f"{part}_{len(self._parts[part])}.arrow"
+            if self._room < 0:
+                own.write_ipc(path)
+            self._parts[part].append(path if self._room < 0 else own)
 
-    def by_day(self) -> Iterator[pl.DataFrame]:
-        for _, pieces in sorted(self._days.items()):
+    def by_part(self) -> Iterator[pl.DataFrame]:
+        for _, pieces in sorted(self._parts.items()):
             each = (
                 pl.read_ipc(own.read_bytes()) if isinstance(own, Path) else own for own in pieces
             )
