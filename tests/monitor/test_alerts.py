@@ -56,6 +56,17 @@ def test_one_fault_is_raised_once_and_cleared_once(alerting, webhook, outage):
     assert sent == [("cleared", "delivered"), ("raised", "delivered")]
 
 
+@pytest.mark.parametrize(("least", "is_wanted"), [("warning", True), ("critical", False)])
+def test_an_incident_speaks_of_its_alert_only_if_a_receiver_wants_it(alerting, least, is_wanted):
+    network = Network(days=8)
+    network.absent[1, DAY + 2 :] = True
+    live, frame = alerting(network, receiver={"least_severity": least})
+    live.feed(frame, DAY, DAY + 8)
+    incident = live.get(f"/incidents/{live.only()['id']}")
+    assert incident["alert"]
+    assert len(incident["receivers"]) == is_wanted == ("alert" in incident["clearing"])
+
+
 def test_16_a_brief_recovery_does_not_page_again(alerting, webhook):
     network = Network(days=8)
     network.switch_off(1, [DAY + 9, DAY + 11])

@@ -49,6 +49,7 @@ def test_filters_order_and_pages(watch):
     assert days() == [3, 6, 9, 13]
     assert days(sort="newest") == [13, 9, 6, 3]
     assert days(sort="importance")[0] == 3
+    assert days(sort="urgency")[:2] == [13, 3]
     assert days(kind=["silent", "degradation"]) == [6, 9]
     assert days(severity="critical", open=False) == [3]
     assert days(state="open") == days(element="C020") == days(site="S06") == [13]

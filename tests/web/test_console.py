@@ -143,6 +143,8 @@ def test_an_incident_shows_its_evidence_in_the_networks_time(visit, server):
     expect(pane.get_by_text("It affects 3 of the 3 elements of site S00.")).to_be_visible()
     expect(pane.get_by_role("row", name="seasonal")).to_contain_text("Listed it")
     charts = page.locator(".evidence-charts figure")
+    press(page, "Show 7 KPIs")
+    expect(charts).to_have_count(7)
     charts.first.locator(".u-over").hover()
     moment = charts.first.locator(".readout").inner_text().partition(": ")[0]
     expect(charts.last.locator(".readout")).to_contain_text(re.compile(f"{moment}: .*last week"))

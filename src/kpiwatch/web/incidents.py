@@ -52,6 +52,7 @@ class IncidentInFull(StoredIncident):
     history: list[Event]
     place: dict[str, str]
     clearing: str | None
+    receivers: list[str]
 
 
 class Comment(Strict):
@@ -80,8 +81,11 @@ class _Acting:
 
 def _in_full(monitor: Monitor, connection: Connection, incident: str) -> Json:
     settings, row = monitor.workspace.settings, queries.stored(connection, incident)
-    rule = monitor.grid and clearing.rule(row, monitor.grid, settings.monitor.clear_after_periods)
-    return Json(queries.detail(connection, incident, settings.timezone) | {"clearing": rule})
+    receivers = [c.receiver.name for c in monitor.couriers if c.receiver.wants(row.alert)]
+    periods = settings.monitor.clear_after_periods
+    rule = monitor.grid and clearing.rule(row, monitor.grid, periods, is_sent=bool(receivers))
+    more = {"clearing": rule, "receivers": receivers}
+    return Json(queries.detail(connection, incident, settings.timezone) | more)
 
 
 Acting = Annotated[_Acting, Depends()]

@@ -45,7 +45,10 @@ def serving(workspace: Workspace) -> Iterator[Callable[[], None]]:
                 gc.set_threshold(_OBJECTS_PER_COLLECTION)
                 sys.setswitchinterval(_TURN_SECONDS)
                 with monitor.running():
-                    uvicorn.Server(config).run([listener])
+                    try:
+                        uvicorn.Server(config).run([listener])
+                    finally:
+                        log.info("Stopping.")
 
             yield serve
 

@@ -1,5 +1,6 @@
 """Delivers one receiver's outbox, at least once, and keeps Alertmanager's alerts from expiring."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from kpiwatch.monitor.workspace import Workspace
 _RESEND_SECONDS = 30
 _LONGEST_PAUSE = 60
 _AT_A_TIME = 50  # before it looks again at what is so
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -70,6 +72,7 @@ class Courier:
             raise
         self._firing += [notice] * (self.receiver.repeats and notice.event != "cleared")
         self._mark(row, status="delivered", problem=None)
+        log.info("Told %s of %s: %s.", self.receiver.name, row.incident, notice.event)
 
     def _resend(self) -> None:
         now = self.workspace.now()

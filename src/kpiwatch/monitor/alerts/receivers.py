@@ -50,9 +50,9 @@ class Receiver:
         digest = hashlib.sha256(chosen.url.get_secret_value().encode()).hexdigest()[:8]
         self.name = f"{self.kind}-{digest}"
 
-    def wants(self, severity: str) -> bool:
-        order = list(Severity)
-        return order.index(Severity(severity)) <= order.index(Severity(self.chosen.least_severity))
+    def wants(self, severity: str | None) -> bool:
+        gravest_first, least = list(Severity), Severity(self.chosen.least_severity)
+        return severity in gravest_first[: gravest_first.index(least) + 1]
 
     def send(self, notice: Notice, key: str, now: int) -> None:
         incident, (event_type, cause) = notice.incident, _X733[notice.incident["kind"]]

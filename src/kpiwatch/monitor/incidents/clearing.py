@@ -38,18 +38,18 @@ def is_accepted(since: int | None, end: int, grid: TimeGrid) -> bool:
     return since is not None and end <= since + GAP_PERIODS * grid.step_seconds
 
 
-def rule(row: Row[Any], grid: TimeGrid, periods: int) -> str | None:
-    """How a stored incident will clear, in words. None if it is simply over."""
+def rule(row: Row[Any], grid: TimeGrid, periods: int, is_sent: bool) -> str | None:
+    """How a stored incident will clear, and its alert if that `is_sent`. None if it is over."""
     step = grid.step_seconds
     calm = clears_at(row.kind, row.start, row.end, grid, periods) - row.end
     if row.standing != "listed":
         return _UNLISTED[row.standing]
     if not row.is_open:
         accepted = "Its level was accepted. " * bool(row.accepted_since)
-        alert = f"Its alert ends after {duration(calm)} of calm data." * bool(row.alert)
+        alert = f"Its alert ends after {duration(calm)} of calm data." * is_sent
         return (accepted + alert).strip() or None
     if not row.element_count:
         return "It clears when a new period has been judged."
     wait = duration((1 + open_lull(Kind(row.kind), (row.end - row.start) // step, grid)) * step)
-    alert = f" Its alert ends after {duration(calm)} of that." * bool(row.alert)
+    alert = f" Its alert ends after {duration(calm)} of that." * is_sent
     return _CLEARS[row.kind].format(wait) + alert + _OTHERWISE.get(row.kind, "")

@@ -39,9 +39,6 @@ STATE = case(
     (_column.acknowledged_at.is_not(None), "acknowledged"),
     else_="open",
 )
-_URGENCY = case(
-    (_column.is_open & ~_column.maintenance & (_column.severity != Severity.WARNING), 0), else_=1
-)
 # As `importance` ranks those of one run.
 _IMPORTANCE = (
     _column.kind == Kind.DEMAND,
@@ -53,7 +50,7 @@ _IMPORTANCE = (
 )
 _ORDERS = {
     "importance": _IMPORTANCE,
-    "urgency": (_URGENCY, *_IMPORTANCE),
+    "urgency": (_column.is_open.desc(), *_IMPORTANCE),
     "newest": (_column.start.desc(),),
     "oldest": (_column.start,),
 }

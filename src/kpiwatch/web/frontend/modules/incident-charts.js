@@ -11,18 +11,19 @@ import { detectorsSection } from "console/detectors-section.js";
 const [FEW, MOST, MOST_ELEMENTS] = [4, 40, 200];
 
 export function incidentCharts(context, signal) {
-  let [incident, element, leading, most] = [null, null, null, FEW];
+  let [incident, element, leading, showsAll] = [null, null, null, false];
   const nextRound = rounds(signal);
   const charts = region("div.evidence-charts", draw, signal);
   const detectors = region("div", (own, drawing) => detectorsSection(own, { ...context, signal: drawing }), signal);
 
   /** The incident's own KPIs first, and then traffic, which says how much it matters. */
-  function wanted() {
-    const all = [...context.kpis.values()];
-    const traffic = all.filter(({ role }) => role === "traffic").slice(0, 1);
-    const names = [leading, ...incident.kpis.slice(0, FEW - 1), ...traffic.map(({ name }) => name), ...incident.kpis, ...context.kpis.keys()];
-    return [...new Set(names)].filter((name) => context.kpis.has(name)).slice(0, most);
+  function telling() {
+    const traffic = [...context.kpis.values()].find(({ role }) => role === "traffic")?.name;
+    const names = [leading, ...incident.kpis.slice(0, FEW - 1), traffic, ...incident.kpis].filter((name) => context.kpis.has(name));
+    return [...new Set(names.length ? names : context.kpis.keys())].slice(0, FEW);
   }
+
+  const wanted = () => (showsAll ? [...new Set([...telling(), ...incident.kpis, ...context.kpis.keys()])].filter((name) => context.kpis.has(name)).slice(0, MOST) : telling());
 
   async function load(round) {
     const [start, end] = incident.span;
@@ -30,7 +31,7 @@ export function incidentCharts(context, signal) {
     const before = Math.max(Math.min(2 * DAY, 200 * step), 21 * step, Math.min((end - start) / 2, 7 * DAY));
     const times = { since: toIso(Math.max(start - before, end - Math.max(28 * DAY, 120 * step))), until: toIso(end + before / 2) };
     const series = await get("console/series", { element, kpi: wanted(), last_week: true, ...times }, round);
-    charts.show({ charts: series.charts, span: incident.span, element, most, names: incident.elements.slice(0, MOST_ELEMENTS) });
+    charts.show({ charts: series.charts, span: incident.span, element, showsAll, names: incident.elements.slice(0, MOST_ELEMENTS) });
     detectors.show({ scores: series.scores, span: incident.span, element, listedBy: incident.detectors });
   }
 
@@ -44,12 +45,12 @@ export function incidentCharts(context, signal) {
     const picker = names.length > 1 && menu({ "aria-label": "The element shown", "data-key": "element", onchange }, names.map((name) => [name, name]));
     if (picker) picker.value = element;
     const others = Math.min(context.kpis.size, MOST);
-    const toggle = change(() => (most = most === FEW ? MOST : FEW));
+    const toggle = change(() => (showsAll = !showsAll));
     const node = section(
       "Actual against expected",
       null,
       all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }, h("strong", chart.kpi)))) : h("p.note", "The values of this time are no longer kept."),
-      others > FEW && h("button.quiet", { "data-key": "more", onclick: toggle }, most === FEW ? `Show ${count(others)} KPIs` : "Show fewer"),
+      others > telling().length && h("button.quiet", { "data-key": "more", onclick: toggle }, showsAll ? "Show fewer" : `Show ${count(others)} KPIs`),
     );
     const link = h("a", { href: fragment("element", element), title: `All about ${element}` }, picker ? "Its page" : element);
     node.firstChild.append(...[picker, link, chartLegend(true)].filter(Boolean));
