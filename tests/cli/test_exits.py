@@ -48,6 +48,7 @@ def test_version(cli):
         ("inspect a.csv --out tidy.csv", ".parquet"),
         ("inspect a.parquet --out ./a.parquet", "overwrite"),
         ("evaluate nowhere --labels labels.csv", "nowhere"),
+        ("evaluate --labels labels.csv run", "before the options"),
         ("simulate --out run --cells many", "--cells"),
         ("simulate --out run --cells 0", "cells"),
     ],

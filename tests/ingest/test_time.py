@@ -199,7 +199,9 @@ def test_hourly_and_daily_rows_in_one_table():
     assert "daily totals seem to be mixed" in refusal(pl.concat([FRAME, daily]))
     older = export(5, timedelta(days=1), start=START - timedelta(days=5))
     assert "daily rows" in refusal(pl.concat([older, FRAME]))
-    assert values_in(load(pl.concat([older, FRAME]), keep_from="2024-02-01")) == expected(FRAME)
+    offset = datetime.fromisoformat("2024-02-01T01:00+01:00")
+    for first in ("2024-02-01", date(2024, 2, 1), datetime(2024, 1, 31, 23, 59, 59, 5), offset):
+        assert values_in(load(pl.concat([older, FRAME]), keep_from=first)) == expected(FRAME)
 
 
 def test_elements_with_a_period_of_their_own():

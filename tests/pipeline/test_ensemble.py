@@ -31,7 +31,7 @@ def test_the_choice_is_explained():
         "graph-attention",
         "concept-vae",
         "two-stage",
-        "neighbours, as nearby elements hardly",
+        "neighbours finds that nearby elements hardly",
     ):
         assert name in result.notes[1]
 

@@ -7,13 +7,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from cyclopts import CycloptsError
+from cyclopts import CycloptsError, MissingArgumentError
 lazy from pydantic import ValidationError
 
 from kpiwatch.cli.terminal import Terminal, complain
 from kpiwatch.errors import InputError, InputWarning, os_error
 from kpiwatch.launch import is_leader
-lazy from kpiwatch.settings import first_problem
+lazy from kpiwatch.settings import key_and_problem
 
 BAD_INPUT = 2
 _MOST_WARNINGS = 10
@@ -61,9 +61,16 @@ def _message(error: Exception) -> str | None:
 
 def _misuse(error: CycloptsError) -> str:
     if isinstance(error.__cause__, ValidationError):  # of a flag that is a key of the settings
-        key, problem = first_problem(error.__cause__)
+        key, problem = key_and_problem(error.__cause__.errors()[0])
         return f"--{key.partition('.')[0].replace('_', '-')}: {problem}."
-    return " ".join(str(error).split())
+    said = " ".join(str(error).split())
+    if (
+        isinstance(error, MissingArgumentError)
+        and error.argument
+        and error.argument.is_positional_only()
+    ):
+        return f"{said} It goes before the options."  # one of which may have taken it for its own
+    return said
 
 
 @contextmanager

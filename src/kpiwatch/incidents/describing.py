@@ -15,7 +15,12 @@ from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
 from kpiwatch.incidents.records import Impact, Incident, Kind, Severity
-from kpiwatch.incidents.sentences import collection_sentence, incident_sentence
+from kpiwatch.incidents.sentences import (
+    collection_sentence,
+    incident_sentence,
+    other_opening,
+    outage_opening,
+)
 from kpiwatch.incidents.severity import Harm, grade
 from kpiwatch.incidents.stretches import Stretches
 from kpiwatch.incidents.symptoms import Symptom, columns_with, tells_quality
@@ -61,7 +66,6 @@ class Describer:
     def incident(self, group: Group, maintenance: bool) -> Placed:
         kind, symptom = group.signature
         seconds = self._seconds(group.start, group.stop)
-        down = self._seconds_down(group) if kind is Kind.OUTAGE else 0
         sums = self._stretches.sums.take(self._showing(group.rows, symptom))
         evidence = worst_kpis(sums, symptom, self._findings.kpis)
         impact, share = self._meter.measure(group), self._meter.harmed_share(group.episodes)
@@ -86,6 +90,10 @@ class Describer:
         worst_first = self._worst_first(group)
         scope = self._topology.describe(worst_first)
         names = tuple(self._topology.names[row] for row in worst_first)
+        if kind is Kind.OUTAGE:
+            opening = outage_opening(scope, seconds, self._seconds_down(group))
+        else:
+            opening = other_opening(scope, seconds, kind)
         incident = Incident(
             id=self._id(group.start, min(names), symptom.name),
             kind=kind,
@@ -95,9 +103,7 @@ class Describer:
             open=is_open and not retired,
             elements=names,
             kpis=tuple(each.kpi for each in evidence),
-            summary=incident_sentence(
-                kind, scope, seconds, evidence, self._kpis, impact, remark, down
-            ),
+            summary=incident_sentence(opening, kind, evidence, self._kpis, impact, remark),
             scope=scope,
             score=score,
             maintenance=maintenance,

@@ -9,26 +9,31 @@ from kpiwatch.panel import DAY, HOUR, Kpi
 from kpiwatch.settings import Role
 
 
-def incident_sentence(
-    kind: Kind,
-    scope: str,
-    seconds: int,
-    evidence: Sequence[KpiEvidence],
-    kpis: dict[str, Kpi],
-    impact: Impact,
-    remark: str,
-    seconds_down: int,
-) -> str:
+def outage_opening(scope: str, seconds: int, seconds_down: int) -> str:
     lasted, down = duration(seconds), duration(seconds_down)
     in_all = f", and affected for {lasted}" if down != lasted else ""
-    opening = {
-        Kind.OUTAGE: f"{scope} out of service for {down}{in_all}",
+    return f"{scope} out of service for {down}{in_all}"
+
+
+def other_opening(scope: str, seconds: int, kind: Kind) -> str:
+    lasted = duration(seconds)
+    return {
         Kind.DEGRADATION: f"{scope} degraded for {lasted}",
         Kind.SILENT: f"{scope} sent no data for {lasted}",
         Kind.COLLECTION: f"{scope} sent suspect or incomplete data for {lasted}",
         Kind.SHIFT: f"{scope} at a new level for {lasted}",
         Kind.DEMAND: f"Demand moved at {scope} for {lasted}",
     }[kind]
+
+
+def incident_sentence(
+    opening: str,
+    kind: Kind,
+    evidence: Sequence[KpiEvidence],
+    kpis: dict[str, Kpi],
+    impact: Impact,
+    remark: str,
+) -> str:
     facts = [_comparison(each, kpis[each.kpi]) for each in evidence[:1]]
     if kind is Kind.COLLECTION:
         facts = ["it is worse than expected, so counters were lost or service was interrupted"]

@@ -31,17 +31,17 @@ class Choice:
 def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
     """`plan` is that of `seasonal`. Only its history is looked at."""
     answers = {
-        "graph-attention": (False, "it is slower than seasonal and no more accurate"),
+        "graph-attention": (False, "is slower and no more accurate"),
         "concept-vae": _is_daily_fleet(plan),
         "neighbours": _moves_together(plan),
         "two-stage": (True, "there are labels") if has_labels else _has_reporters(plan),
     }
     chosen = [name for name, (helps, _) in answers.items() if helps]
     ran = "".join(f"; {name}, as {answers[name][1]}" for name in chosen)
-    rest = "; ".join(f"{name}, as {why}" for name, (helps, why) in answers.items() if not helps)
+    rest = "; ".join(f"{name} {why}" for name, (helps, why) in answers.items() if not helps)
     notes = (
         f"Ran {DEFAULT_DETECTOR}, which suits any data{ran}.",
-        f"Did not run {rest} (--detector).",
+        f"Not run (--detector): {rest}.",
     )
     return Choice((DEFAULT_DETECTOR, *chosen), notes)
 
@@ -49,15 +49,15 @@ def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
 def _has_reporters(plan: Plan) -> tuple[bool, str]:
     if columns_with(plan.kpis, Role.REPORTERS) and demand_columns(plan.kpis):
         return True, "counts of reporters can tell lost counters from lost traffic"
-    return False, "there is no traffic with a count of its reporters"
+    return False, "needs labels or counts of reporters"
 
 
 def _is_daily_fleet(plan: Plan) -> tuple[bool, str]:
     grid, elements = plan.history_grid, plan.source.elements.height
     if grid.step_seconds < DAY:
-        return False, "the periods are shorter than a day"
+        return False, "is for daily data"
     if elements < _LEAST_KINDRED or len(plan.kpis) < 2 or grid.periods < _LEAST_DAYS:
-        return False, f"it needs {_LEAST_KINDRED} elements, two KPIs and {_LEAST_DAYS} days"
+        return False, f"needs {_LEAST_KINDRED} elements, two KPIs and {_LEAST_DAYS} days"
     return True, "daily values are few, and elements of a kind can learn from each other"
 
 
@@ -68,9 +68,9 @@ def _moves_together(plan: Plan) -> tuple[bool, str]:
     placed = np.flatnonzero(~np.isnan(topology.points).any(axis=1))
     places, first = np.unique(topology.points[placed], axis=0, return_index=True)
     if len(places) < _LEAST_PLACES:
-        return False, f"it needs the coordinates of {_LEAST_PLACES} places, and has {len(places)}"
+        return False, f"needs the coordinates of {_LEAST_PLACES} places, not {len(places)}"
     if not columns or grid.step_seconds >= DAY or grid.periods < grid.periods_in(_LEAST_DAYS * DAY):
-        return False, f"it needs {_LEAST_DAYS} days of traffic or load, in periods under a day"
+        return False, f"needs {_LEAST_DAYS} days of traffic or load, in periods under a day"
     pairs = min(_SAMPLED_PAIRS, len(places), sample_size(grid.periods * len(plan.kpis)))
     some = np.linspace(0, len(places) - 1, pairs).astype(np.intp)
     rows = placed[first[KDTree(places).query(places[some], 2)[1].T.ravel()]]
@@ -82,4 +82,4 @@ def _moves_together(plan: Plan) -> tuple[bool, str]:
     correlation = median(ratio(mean(own * other), np.sqrt(mean(own**2) * mean(other**2))))
     if correlation >= _MOVE_TOGETHER:
         return True, f"nearby elements move together (correlation {correlation:.2f})"
-    return False, f"nearby elements hardly move together (correlation {correlation:.2f})"
+    return False, f"finds that nearby elements hardly move together (correlation {correlation:.2f})"

@@ -9,7 +9,7 @@ from kpiwatch.settings.detectors import (
     TrainingSettings,
     TwoStageSettings,
 )
-from kpiwatch.settings.loading import first_problem, load_settings
+from kpiwatch.settings.loading import key_and_problem, load_settings
 from kpiwatch.settings.monitor import (
     Endpoint,
     MonitorSettings,
@@ -44,7 +44,7 @@ __all__ = [
     "TrainingSettings",
     "TwoStageSettings",
     "Verdict",
-    "first_problem",
     "in_terms_of_config",
+    "key_and_problem",
     "load_settings",
 ]

@@ -1,6 +1,7 @@
 """From a TOML file and options to settings, or to a message that names the key."""
 
 import tomllib
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ from pydantic import ValidationError
 
 from kpiwatch.errors import InputError
 from kpiwatch.settings.whole import Settings
+
+_LONGEST_NAME = 60
 
 
 def load_settings(config: str | Path | None = None, **overrides: Any) -> Settings:
@@ -26,8 +29,8 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        key, problem = first_problem(error)
         first, fix = error.errors()[0], "Correct it"
+        key, problem = key_and_problem(first)
         if first["type"] == "tuple_type":
             problem = "it must be a list"
             fix = f"Write [[{key}]]" if isinstance(first["input"], dict) else "Put it in brackets"
@@ -38,10 +41,10 @@ def load_settings(config: str | Path | None = None, **overrides: Any) -> Setting
         raise InputError(config or "options", cause, f"{fix}; see docs/{page}.md") from None
 
 
-def first_problem(error: ValidationError) -> tuple[str, str]:
-    """The dotted key, and what is wrong with its value."""
-    first = error.errors()[0]
-    return ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+def key_and_problem(error: Mapping[str, Any]) -> tuple[str, str]:
+    """Of one of pydantic's errors: the dotted key, and what is wrong with its value."""
+    key = ".".join(str(part)[:_LONGEST_NAME] for part in error["loc"])
+    return key, error["msg"].removeprefix("Value error, ")
 
 
 def _nearest_key(unknown: str) -> str | None:

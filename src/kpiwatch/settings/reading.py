@@ -1,10 +1,10 @@
 """How the input is read, and how KPIs are made of it."""
 
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from kpiwatch.settings.sections import Section
 from kpiwatch.settings.vocabulary import Direction, Role, RollUp
@@ -41,10 +41,8 @@ class ReadSettings(Section):
     roll_up_to: str | None = Field(
         default=None, description="Roll the elements up to their sector, site, area or network."
     )
-    keep_from: str | datetime | date | None = Field(
-        default=None, description="Leave out the rows before this time."
-    )
-    keep_until: str | datetime | date | None = Field(
+    keep_from: str | None = Field(default=None, description="Leave out the rows before this time.")
+    keep_until: str | None = Field(
         default=None, description="Leave out the rows from this time on."
     )
     element_columns: tuple[str, ...] | None = Field(
@@ -102,6 +100,12 @@ class ReadSettings(Section):
         default=None,
         description="The encoding of text files that are not Unicode: cp1252, gbk.",
     )
+
+    @field_validator("keep_from", "keep_until", mode="before")
+    @classmethod
+    def _as_typed(cls, moment: object) -> object:
+        """TOML and Python have times of their own."""
+        return moment.isoformat() if isinstance(moment, date) else moment
 
 
 class KpiSettings(Section):

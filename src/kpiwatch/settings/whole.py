@@ -89,8 +89,13 @@ class Settings(Section):
         return code.upper()
 
 
+_KEY_OF_FLAG = {
+    "detector": "detectors",
+    **{key: key for key in Settings.model_fields},
+    **{key: f"read.{key}" for key in ReadSettings.model_fields},
+}
+
+
 def in_terms_of_config(advice: str) -> str:
     """With the config's keys in place of flags, for where there is no command line."""
-    keys = {"detector": "detectors", **{key: key for key in Settings.model_fields}}
-    keys |= {key: f"read.{key}" for key in ReadSettings.model_fields}
-    return _FLAG.sub(lambda flag: keys.get(flag[1].replace("-", "_"), flag[0]), advice)
+    return _FLAG.sub(lambda flag: _KEY_OF_FLAG.get(flag[1].replace("-", "_"), flag[0]), advice)

@@ -14,6 +14,7 @@ from kpiwatch.monitor.duties import explained
 from kpiwatch.monitor.incidents.queries import NotFoundError, local
 from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store.fetching import all_at_once
+from kpiwatch.settings import key_and_problem
 
 _TIMES = {"start", "end", "until", "made_at", "due_at"}
 
@@ -52,8 +53,7 @@ def as_record(row: dict[str, Any], monitor: Monitor) -> dict[str, Any]:
 async def refuse(_: Request, error: Exception) -> Json:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        where = ".".join(str(part)[:60] for part in first["loc"])
-        problem = first["msg"].removeprefix("Value error, ")
+        where, problem = key_and_problem(first)
         if isinstance(first.get("input"), bytes):  # it was not parsed
             problem = "send JSON, with Content-Type: application/json"
         return Json({"detail": f"{where}: {problem}."}, 422)
