@@ -172,7 +172,7 @@ def test_a_folder_holds_other_things(tmp_path):
         ("a.csv", TEXT + b"2024-02-03 00:00:00,11,1,99,5\n", "line 146 has 5 fields"),
         ("a.csv", TEXT.replace(b",0012,", b',"0012,', 1), "quotation mark"),
         ("a.csv", TEXT.replace(b"0012", b"\xd8st"), "--encoding"),
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "it is not text"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "it is a picture"),
         ("a.csv.gz", gzip.compress(TEXT)[:-40], "cannot be read"),
         ("a.zip", zipped({"a.csv": TEXT})[:-30], "cannot be read"),
         ("a.parquet", FILES["a[1].parquet"][:-30], "cannot be read"),

@@ -31,7 +31,6 @@ from kpiwatch.ingest.table import (
 from kpiwatch.settings import ReadSettings
 
 _SEPARATORS = "\t;|,"  # the comma comes last, as it also occurs inside numbers and headings
-_TELLING_BYTES = 64  # in which images and programs have a zero, and no text does
 
 
 def open_delimited(
@@ -42,11 +41,8 @@ def open_delimited(
     head = next(text.pieces(limits.LINE_BYTES // 4), b"")
     if not head.strip():
         raise NoKpisError(name, "it is empty", "Export it again")
-    if b"\0" in head[:_TELLING_BYTES] and not settings.encoding:
-        cause = "it is not text, and no workbook, archive or Parquet file"
-        raise InputError(name, cause, "Export the KPIs as CSV")
     lines = [text.decode(line) for line in islice(io.BytesIO(head), 2 * HEADER_ROWS)]
-    if "\0" in lines[0]:  # UTF-16 read as something else
+    if "\0" in lines[0]:  # a binary file, or UTF-16 read as something else
         raise text.wrong_encoding()
     separator = _separator(name, lines, settings.separator)
     rows, ends = _split(name, lines, separator)

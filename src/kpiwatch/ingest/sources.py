@@ -29,6 +29,7 @@ _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb
 _SUFFIXES |= {".xml", ".zip", ""}  # the last is what `.gz` leaves
 _CORRECTION = re.compile(r"correct|(?<![a-z])(fix(ed)?|resen[dt]|rerun|revised|updated)(?![a-z])")
 _AT_ONCE_SECONDS = 1  # files that were copied together are in no telling order
+_PICTURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"%PDF-")
 _MARKUP = re.compile(rb'(\xef\xbb\xbf)?\s*(<!doctype html|<html|\[?\s*\{\s*")', re.IGNORECASE)
 _XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|(\w+:)?(meas|mdc|OMeS))")
 _RESULTS = {
@@ -180,6 +181,8 @@ class Sources:
                     "it is JSON, HTML or XML, and no table",
                     "Export it as CSV or a workbook",
                 )
+            elif start.startswith(_PICTURES):
+                raise NoKpisError(file.name, "it is a picture or a PDF", "Export the KPIs as CSV")
             elif not self.holds(file):
                 given = file.name, file.label, file.open, self.settings, self.notes
                 yield open_delimited(*given, file.size)
