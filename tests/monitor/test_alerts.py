@@ -65,6 +65,11 @@ def test_an_incident_speaks_of_its_alert_only_if_a_receiver_wants_it(alerting, l
     incident = live.get(f"/incidents/{live.only()['id']}")
     assert incident["alert"]
     assert len(incident["receivers"]) == is_wanted == ("alert" in incident["clearing"])
+    live.do("POST", "/mutes", incident=incident["id"], minutes=5)
+    assert (incident["muted"], live.get(f"/incidents/{incident['id']}")["muted"]) == (
+        False,
+        is_wanted,
+    )
 
 
 def test_16_a_brief_recovery_does_not_page_again(alerting, webhook):

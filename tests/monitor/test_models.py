@@ -44,6 +44,16 @@ def test_a_young_workspace_learns_anew_each_time_its_history_doubles(watch):
     ]
 
 
+def test_much_older_history_is_looked_back_over(watch):
+    network = Network(days=20)
+    network.switch_off(7, hours(3, 9, 3))
+    frame, live = network.frame(), watch()
+    live.feed(frame, 24 * 11, 24 * 20)
+    live.feed(frame, 0, 24 * 11)
+    live.attend(10)
+    assert (statuses(live), live.only()["elements"]) == (["former", "active"], ["C007"])
+
+
 def test_the_whole_history_after_a_trial_with_a_few_cells_is_learned_at_once(watch):
     network = Network(days=10)
     network.switch_off(7, hours(8, 9, 3))

@@ -117,6 +117,34 @@ def test_late_and_corrected_rows_are_judged_again(watch, tmp_path):
     assert {before["C012"], before["C013"]} <= withdrawn
 
 
+@on_both_stores
+def test_late_and_corrected_rows_of_a_look_back_have_it_repeated(watch):
+    frame, live = faulty_network().frame(), watch()
+    is_late = (pl.col("cell") == "C012") & pl.col("time").is_between(at(SINCE - 8), at(SINCE - 1))
+    is_wrong = (pl.col("cell") == "C013") & pl.col("time").is_between(
+        at(SINCE - 30), at(SINCE - 26)
+    )
+    wrong = frame.with_columns(
+        pl.when(is_wrong).then(0).otherwise("availability").alias("availability")
+    )
+    live.feed(wrong.filter(~is_late), 0, SINCE)
+    live.feed(frame, SINCE, SINCE + 4, every=2)
+    before = {each["elements"][0]: each["id"] for each in live.incidents()}
+    assert len(live.get("/models")) == 1
+    live.drop(frame.filter(is_late | is_wrong))
+    live.attend()
+    withdrawn = {each["id"] for each in live.incidents(state="withdrawn")}
+    assert withdrawn == {before["C012"], before["C013"]}
+    (chart,) = live.get("/console/series", element="C013", kpi="availability", since=at(0))[
+        "charts"
+    ]
+    assert set(chart["actual"]) == {100}
+    live.restart()
+    live.feed(frame, SINCE + 4, 24 * 17, every=9)
+    assert essence(live.incidents(since=at(SINCE))) == essence(detected(frame, since=at(SINCE))[0])
+    assert [each["end"] for each in live.get("/models")] == [at(SINCE).isoformat()] * 2
+
+
 def test_kpis_made_of_counters_in_several_files(watch, tmp_path):
     """Cumulative counters and a formula, each side of it in a file of its own, by the quarter."""
     network = Network(cells=6, days=16)

@@ -16,6 +16,7 @@ from kpiwatch.monitor.orders import OrderBook
 from kpiwatch.monitor.series.arrivals import Arrivals
 from kpiwatch.monitor.series.judgements import Judgements
 from kpiwatch.monitor.series.measurements import Measurements
+from kpiwatch.monitor.series.parts import Part
 from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.database import Database
 from kpiwatch.monitor.store.facts import Position
@@ -69,13 +70,17 @@ class Scoring:
             self.expect(Kept.load(self.workspace, position.model))
         assert self.kept is not None
         kept, base = self.kept, self.kept.checkpoints()[0]
-        late = (p.first for p in parts if p.number > position.last_part and p.last >= base)
+        new = [part for part in parts if part.number > position.last_part]
+        if not position.is_look_outdated and self._outdate_the_look(new, kept, watermark):
+            with self.database.writing() as connection:
+                facts.move(connection, is_look_outdated=True)
+        late = (part.first for part in new if part.last >= base)
         since = min(watermark, *late, watermark if asked_since is None else asked_since)
         ripe = max(self.arrivals.ripe_until(parts) or watermark, watermark)
         until = max(base, kept.model.manifest.history.spanning(base, ripe).end)
         elements = self.measurements.elements()
         if self.watch and since == until and not last_ask and elements is self._elements:
-            if parts[-1].number > position.last_part:
+            if new:
                 with self.database.writing() as connection:
                     facts.move(connection, last_part=parts[-1].number)
             return False
@@ -105,6 +110,16 @@ class Scoring:
             "Judged up to %s in %.2f s.", watch.grid.local_time(until), self.last_step_seconds
         )
         return True
+
+    def _outdate_the_look(self, parts: list[Part], kept: Kept, watermark: int) -> bool:
+        """A look back has no checkpoint from which its last days could be judged again."""
+        history = kept.model.manifest.history
+        recent = watermark - rescore_seconds(self.workspace.settings, history)
+        return (
+            not kept.notes.is_imported
+            and recent < history.end
+            and any(part.first < history.end and part.last >= recent for part in parts)
+        )
 
     def _may_page(self, connection: Connection, position: Position, until: int) -> bool:
         """Not for history, and not while an order that came meanwhile has yet to be heeded."""

@@ -86,7 +86,7 @@ def get_series(
 ) -> Json:
     """With `last_week`, also the first element's scores."""
     watch, zone, names = _watch(monitor), _zone(monitor), list(dict.fromkeys(element))
-    start = max(instant(since, zone), monitor.scoring.judgements.oldest or watch.grid.start)
+    start = max(instant(since, zone), monitor.scoring.judgements.oldest_curve or watch.grid.start)
     grid = watch.grid.spanning(start, min(instant(until, zone) if until else 2**62, watch.grid.end))
     if grid.periods * len(names) * len(kpi) > _MOST_VALUES:
         raise InputError("since", f"that is over {_MOST_VALUES:,} values", "Ask for less time")

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from kpiwatch.incidents.records import ChronicProblem, Incident, Severity
 from kpiwatch.monitor import status
+from kpiwatch.monitor.alerts.mutes import muted
 from kpiwatch.monitor.incidents import clearing, queries
 from kpiwatch.monitor.incidents.actions import Actions
 from kpiwatch.monitor.incidents.queries import Filter, State
@@ -53,6 +54,7 @@ class IncidentInFull(StoredIncident):
     place: dict[str, str]
     clearing: str | None
     receivers: list[str]
+    muted: bool
 
 
 class Comment(Strict):
@@ -84,7 +86,8 @@ def _in_full(monitor: Monitor, connection: Connection, incident: str) -> Json:
     receivers = [c.receiver.name for c in monitor.couriers if c.receiver.wants(row.alert)]
     periods = settings.monitor.clear_after_periods
     rule = monitor.grid and clearing.rule(row, monitor.grid, periods, is_sent=bool(receivers))
-    more = {"clearing": rule, "receivers": receivers}
+    is_muted = bool(receivers) and incident in muted(connection, monitor.workspace.now())
+    more = {"clearing": rule, "receivers": receivers, "muted": is_muted}
     return Json(queries.detail(connection, incident, settings.timezone) | more)
 
 

@@ -23,7 +23,10 @@ _OTHERWISE = {
     Kind.SHIFT: " A harmful level stays open until it is accepted.",
     Kind.SILENT: f" After {duration(RETIRE_AFTER_SECONDS)} they are taken as removed.",
 }
-_UNLISTED = {"merged": "It is part of another incident.", "withdrawn": "It is no longer listed."}
+_UNLISTED = {
+    "merged": "It is part of another incident.",
+    "withdrawn": "Later data explained it, or it became chronic. These are its last figures.",
+}
 
 
 def clears_at(kind: str, start: int, end: int, grid: TimeGrid, periods: int) -> int:

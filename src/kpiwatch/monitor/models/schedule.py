@@ -47,6 +47,9 @@ class Schedule:
         is_free = settings.monitor.retrain_days and not self.kept.notes.is_imported
         if is_young and is_free and stored >= 2 * learned:
             return Wish(reason="There is twice as much to learn from.", kind="look back")
+        longest = history_seconds(settings.monitor.history_days, history)
+        if is_free and history.start - max(self._oldest, self.watch.grid.end - longest) >= learned:
+            return Wish(reason="Much older history has come.", kind="look back")
         # As when a trial with a few cells is followed by the whole export.
         has_history = self.measurements.fleet.first_seen + self._to_be_learned <= history.end
         if is_free and has_history.sum() > _LARGER_FLEET * self.kept.notes.fleet_size:

@@ -29,6 +29,7 @@ from kpiwatch.resources.allocator import return_freed_memory
 
 _FORMER_MODELS = 3  # that are kept to go back to
 _REST_AFTER_FAILURE = 600
+_SHARE_FOR_LATE_ROWS = 0.1
 log = logging.getLogger(__name__)
 
 
@@ -50,6 +51,7 @@ class Succession:
         self._measurements = scoring.measurements
         self._running: tuple[Job, Wish, Running] | None = None
         self._failure: tuple[InputError, float, object] | None = None
+        self._rested_at = 0.0  # from the last look back that late rows brought
         self.waits_for: str | None = "There is no data yet."
 
     @property
@@ -79,7 +81,7 @@ class Succession:
         if kept is None or watch is None:
             return False
         with self._database.reading() as connection:
-            wish = facts.wish(connection)
+            wish, position = facts.wish(connection), facts.position(connection)
             latest = select(models).where(models.c.status.not_in(["interrupted", "training"]))
             tried = connection.execute(latest.order_by(models.c.id.desc())).first()
         assert tried is not None
@@ -89,6 +91,9 @@ class Succession:
         elif fresh := schedule.fresh_look():
             end = watch.grid.end
             self._look_back(fresh, self._history_start(end, watch), end)
+        elif position.is_look_outdated and self._workspace.clock() >= self._rested_at:
+            end = kept.checkpoints()[0]  # and no later, or each period's stragglers would bring one
+            self._look_again(self._history_start(end, watch), end)
         elif self._running:
             return self._collect(*self._running)
         else:
@@ -130,6 +135,7 @@ class Succession:
             raise self._failure[0]
         self.stop()
         job = replace(self._new_job(wish, start, end), is_quick=True)
+        last_part = self._measurements.table.parts[-1].number
         log.info("Learning from %s of data. %s", duration(end - start), wish.reason)
         try:
             with self._scoring.judgements.witness(start) as witness:
@@ -141,9 +147,18 @@ class Succession:
         company = Wish(reason="More detectors are to run.", kind="look back")
         with self._database.writing() as connection:
             self._hand_over(connection, kept, looks_back=True)
-            facts.move(connection, backfilled_until=kept.checkpoints()[0])
+            seen = {"last_part": last_part, "is_look_outdated": False}
+            facts.move(connection, backfilled_until=kept.checkpoints()[0], **seen)
             facts.set_fact(connection, "wish", company if kept.notes.wants_company else None)
         return_freed_memory()
+
+    def _look_again(self, start: int, end: int) -> None:
+        """Nothing else is judged meanwhile, so it may take only a small share of the time."""
+        began = self._workspace.clock()
+        self._look_back(
+            Wish(reason="Late rows came for its last days.", kind="look back"), start, end
+        )
+        self._rested_at = began + (self._workspace.clock() - began) / _SHARE_FOR_LATE_ROWS
 
     def _import(self, start: int) -> None:
         settings = self._workspace.settings

@@ -61,8 +61,8 @@ class Judgements:
         return {detector: found[:, :, 0, at] for at, detector in enumerate(detectors)}
 
     @property
-    def oldest(self) -> int | None:
-        return min((part.first for part in self.alarms.parts), default=None)
+    def oldest_curve(self) -> int | None:
+        return self._values.oldest
 
     def tidy(self, oldest: int, watermark: int) -> None:
         for sheets in (self._values, self._bands, self._scores):

@@ -29,6 +29,10 @@ class PartFolder:
         self.parts = tuple(sorted(Part(number, first, last) for first, last, number in named))
         self._lock = threading.Lock()
 
+    @property
+    def oldest(self) -> int | None:
+        return min((part.first for part in self.parts), default=None)
+
     def within(self, start: int, end: int) -> list[Part]:
         return [part for part in self.parts if part.first < end and part.last >= start]
 

@@ -63,7 +63,7 @@ class Intake:
             except InputError as error:
                 if not lists_elements(path, self._workspace.settings):
                     cause, fix = map(in_terms_of_config, (error.cause, error.fix))
-                    raise InputError(path.name, cause, fix) from error
+                    raise InputError("the body" if is_own else path.name, cause, fix) from error
                 self._keep_as_topology(path)
                 return {"rows": None, "notes": ["It is taken as a table of elements."]}
             self.accept(delivery, "api", path.name)

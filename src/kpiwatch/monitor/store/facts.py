@@ -22,6 +22,7 @@ class Position(BaseModel):
     model: int | None = None
     watermark: int | None = None  # all periods before it have been judged
     last_part: int = 0  # of the measurements, that had been stored by then
+    is_look_outdated: bool = False  # rows have since come for the last days of the look back
     backfilled_until: int = 0
     settled_before: int = 0  # incidents that ended by then stay as they are
     advanced_at: int = 0

@@ -21,7 +21,7 @@ class _Streams:
 
 def timeline(monitor: Monitor, watch: Watch, since: int) -> dict[str, Any]:
     judgements, end = monitor.scoring.judgements, watch.grid.end
-    start = min(max(since, judgements.oldest or since), end - 2 * watch.grid.step_seconds)
+    start = min(max(since, judgements.alarms.oldest or since), end - 2 * watch.grid.step_seconds)
     grid, findings = watch.grid.spanning(start, end), watch.findings[0]
     groups = judgements.alarms.timeline(findings.topology.names, findings.timeline, grid)
     with monitor.database.reading() as connection:

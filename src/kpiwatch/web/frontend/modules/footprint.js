@@ -36,7 +36,7 @@ export function footprint({ cells, unplaced }, marked = "Affected") {
     isDirected ? "A wedge points the way its sector does, with a ring for each cell." : "Directions need a column azimuth in the table of elements.",
     unplaced > 0 && ` Not shown: ${plural(unplaced, "element")}.`,
   ];
-  const legend = h("div.legend", legendKey("affected", `${marked} (filled)`), legendKey("unaffected", "Others"));
+  const legend = h(isDirected ? "div.legend" : "div.legend.round", legendKey("affected", `${marked} (filled)`), legendKey("unaffected", "Others"));
   return h("figure.map.footprint", map, legend, h("p.note", key));
 }
 

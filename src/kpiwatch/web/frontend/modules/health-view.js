@@ -59,7 +59,7 @@ function sourcesPage(context, signal) {
   const figures = region("dl.figures", (rows) => rows.map((row) => figure(...row)), signal);
   const time = { title: "When", cell: (row) => h("span.kind", briefly(row.made_at, clock)) };
   const name = { title: "File or server", cell: (row) => row.name };
-  const span = (row) => row.start && h("span.kind", `${briefly(row.start, clock)} – ${briefly(row.end, clock)}`);
+  const span = (row) => row.start && h("span.kind", clock.span(parseInstant(row.start), parseInstant(row.end)));
   const rejected = region("div", (rows) =>
     rows.length ? table([time, name, { title: "Why", cell: (row) => row.problem }], rows) : emptyState("None", "Every file could be read."), signal);
   const columns = [time, name, { title: "Rows", numeric: true, cell: (row) => count(row.rows) }, { title: "Periods", cell: span }, { title: "Left out", cell: (row) => row.problem }];

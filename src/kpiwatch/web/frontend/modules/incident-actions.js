@@ -33,7 +33,8 @@ export function actions(incident, clock) {
     segments("Feedback", VERDICTS, feedback, judge),
     open && HAVE_A_LEVEL.includes(incident.kind) && button("button", "baseline", "Accept as baseline", "PUT", "Accepted. Its elements learn their level anew.", "Take the present level for normal"),
     !open && accepted && button("button", "baseline", "Undo baseline", "DELETE", "Undone. It is being judged again."),
-    incident.receivers.length > 0 && menu({ "aria-label": "Mute its alert", "data-key": "mute", onchange: attempt(mute, "Muted. Mutes are under Health, Alerts.") }, MUTES),
+    incident.muted && h("a", { href: fragment("health", "alerts") }, "Its alert is muted"),
+    incident.receivers.length > 0 && !incident.muted && menu({ "aria-label": "Mute its alert", "data-key": "mute", onchange: attempt(mute) }, MUTES),
     !incident.maintenance && incident.elements.length > 0 && h("a", { href: planned }, "It was planned work"),
   );
 }
