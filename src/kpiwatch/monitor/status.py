@@ -13,6 +13,7 @@ from kpiwatch.monitor.monitor import Monitor
 from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.schema import incidents, outbox
 from kpiwatch.pipeline.result import NotJudged
+from kpiwatch.pipeline.unjudged import kpi_gaps
 from kpiwatch.report.plain import plain
 from kpiwatch.settings import in_terms_of_config
 
@@ -106,6 +107,7 @@ def not_judged(monitor: Monitor, only: str | None = None) -> list[NotJudged]:
             if seen >= learned_until and name not in {k.name for k in watch.kpis}
         ),
         *(NotJudged(name, None, _NEW) for name in watch.model.strangers([only] if only else names)),
+        *kpi_gaps(watch.findings[0]),
         *kept.notes.not_judged,
     ]
     return [each for each in every if each.element == only] if only else every

@@ -1,5 +1,6 @@
 """From data and settings to a plan, which is checked before any work is done."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from kpiwatch.detectors import (
 )
 from kpiwatch.detectors.contract import Selective
 from kpiwatch.detectors.two_stage.presets import OF_USE, stated_settings
-from kpiwatch.errors import InputError, examples
+from kpiwatch.errors import InputError, InputWarning, examples
 from kpiwatch.incidents.maintenance import NO_WINDOWS, windows_by_element
 from kpiwatch.incidents.sentences import duration
 from kpiwatch.ingest import read_spans
@@ -156,6 +157,10 @@ def _check_accepted(source: PanelSource, regions: Regions | None, settings: Sett
     if unknown := sorted(named - {kpi.name for kpi in source.kpis}):
         cause = f"names a KPI that the data lacks: {examples(unknown)}"
         raise InputError("[[accept]]", cause, "Use the names that `kpiwatch inspect` shows")
+    places = (each.elements["element"] for each in (source, regions) if each and settings.accept)
+    if absent := {each.element for each in settings.accept if each.element}.difference(*places):
+        said = f"[[accept]] names an element that the data lacks: {examples(sorted(absent))}."
+        warnings.warn(said, InputWarning, stacklevel=2)  # it may have been removed since
     if regions and settings.accept:
         summed = set(source.elements["element"]) - set(regions.elements["element"])
         if parts := [each.element for each in settings.accept if each.element in summed]:

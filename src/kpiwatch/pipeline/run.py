@@ -24,7 +24,7 @@ from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.survey import Survey, survey
 from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
 from kpiwatch.pipeline.training import training_notes
-from kpiwatch.pipeline.unjudged import not_judged
+from kpiwatch.pipeline.unjudged import kpi_gaps, not_judged
 from kpiwatch.progress import Progress
 
 
@@ -90,8 +90,9 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
         chronic=chronic_list(leading, offenders),
-        not_judged=tuple(
-            not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)
+        not_judged=(
+            *kpi_gaps(leading.findings),
+            *(not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)),
         ),
         notes=(*choice, *notes, *own_notes, *training_notes(plans), *left_out),
         grid=plan.grid,

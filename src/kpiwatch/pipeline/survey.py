@@ -30,6 +30,7 @@ class Account(Rows):
     has_values: Mask  # [element, kpi], in the judged periods
     was_judged: Mask
     rows_passed_over: NDArray[np.intp]  # sound ones with no verdict on any KPI
+    sleeps_at_any_hour: Mask
     standing: Standing
 
 
@@ -76,6 +77,7 @@ def _survey(plan: Plan, progress: Progress, witness: Witness | None) -> Survey:
             has_values=has_values(judged.panel.values, axis=1),
             was_judged=has_values(judged.sigmas, axis=2),
             rows_passed_over=np.count_nonzero(is_sound & np.isnan(piece.score), axis=1),
+            sleeps_at_any_hour=outcome.known.habits.idle.usual.all(axis=(1, 2)),
             standing=measure_standing(outcome.panel, awake, calendar),
         )
         before = past.piece(rows) if past and past is not judged else None

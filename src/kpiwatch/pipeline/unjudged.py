@@ -5,8 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from kpiwatch.detectors.context import Discarded
+from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.sentences import duration
+from kpiwatch.incidents.symptoms import main_traffic_column
 from kpiwatch.ingest.account import counted
+from kpiwatch.panel.runs import spans_of
 from kpiwatch.pipeline.result import NotJudged
 from kpiwatch.pipeline.supervision import warm_up
 from kpiwatch.pipeline.survey import Survey
@@ -18,6 +21,8 @@ _NOT_CHOSEN = {
     "two-stage": "this detector judges one measure of traffic, or the KPIs named under [two_stage]",
 }
 _NOTHING = Discarded((), ())
+_NAPS = "the element is idle at any hour by habit, so only over a day without traffic is a fault"
+_LEAST_GAP_PERIODS = 3
 _GONE = "it is in the model, but not in the data"
 
 
@@ -42,10 +47,34 @@ def not_judged(survey: Survey, discarded: Discarded = _NOTHING) -> Iterator[NotJ
     yield from (NotJudged(*entry) for entry in discarded.entries)
     if plan.shared is not None and not discarded.entries:
         yield from _passed_over(survey)
+    yield from _nappers(survey)
     explained = {element for element, _, _ in discarded.entries}
     for entry in _never_judged(survey, in_data):
         if entry.element not in explained:
             yield entry
+
+
+def kpi_gaps(findings: Findings) -> Iterator[NotJudged]:
+    """KPIs that no element had for a day or more while others came, as when an export changes."""
+    is_judged, grid = findings.tally.judged > 0, findings.grid
+    has_others, least = is_judged.any(axis=1), max(grid.periods_per_day, _LEAST_GAP_PERIODS)
+    is_lacking = ~is_judged & has_others[:, None]
+    for column in np.flatnonzero(is_judged.any(axis=0) & (is_lacking.sum(axis=0) >= least)):
+        spans = spans_of(~is_judged[:, column])
+        if gaps := [
+            (start, stop) for start, stop in spans if has_others[start:stop].sum() >= least
+        ]:
+            start, end = (f"{grid.local_time(grid.edges[at]):%Y-%m-%d %H:%M}" for at in gaps[-1])
+            when = f"since {start}" if gaps[-1][1] == grid.periods else f"from {start} to {end}"
+            more = f", and {counted(len(gaps) - 1, 'time')} before" if len(gaps) > 1 else ""
+            yield NotJudged(None, findings.kpis[column].name, f"it has no values {when}{more}")
+
+
+def _nappers(survey: Survey) -> Iterator[NotJudged]:
+    account, names, kpis = survey.account, survey.findings.topology.names, survey.plan.kpis
+    if (column := main_traffic_column(kpis)) is not None:
+        for row in account.row[account.sleeps_at_any_hour]:
+            yield NotJudged(names[row], kpis[column].name, _NAPS)
 
 
 def _passed_over(survey: Survey) -> Iterator[NotJudged]:
