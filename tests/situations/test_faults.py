@@ -239,6 +239,14 @@ def test_one_short_period_of_heavy_failures_is_found(detect):
     assert (incident["start"], incident["end"]) == tuple(network.times[900:902])
 
 
+def test_a_sharp_peak_among_long_and_mild_repeats_is_still_an_incident(detect):
+    network = Network()
+    for day in range(4, 24, 3):
+        network.kpi["rrc_success_rate"][1, hours(day, 9 + day % 5, 6)] -= 4
+    network.kpi["rrc_success_rate"][1, hours(14, 15)] -= 25
+    assert detect(network).only()["start"] == network.times[14 * 24 + 15]
+
+
 def test_a_repeat_offender_that_is_down_now_is_an_incident_too(judge):
     network = Network()
     drops_out_at_any_hour(network)

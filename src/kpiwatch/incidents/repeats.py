@@ -16,7 +16,7 @@ WITHIN_SECONDS = 21 * DAY
 _TIMES = 4  # on separate days
 _LARGEST_GROUP = 12  # a large site; an area that keeps failing stays on the incident list
 _WORSE_THAN_USUAL = 3.0
-_DEEPER_THAN_USUAL = 0.3  # of the service
+_LEAST_DEEPER, _MOST_DEEPER = 0.02, 0.3  # of the service
 _WHAT = {Symptom.DOWN: "out of service", Symptom.SILENT: "silent"}
 
 
@@ -79,7 +79,8 @@ def _routine(record: list[Occurrence]) -> list[Occurrence]:
     for first, opening in enumerate(record):
         spell = record[first : bisect_right(starts, opening.start + WITHIN_SECONDS)]
         usual = median(each.seconds * each.harmed_share for each in spell)
-        deepest = median(each.harmed_share for each in spell) + _DEEPER_THAN_USUAL
+        depth = median(each.harmed_share for each in spell)
+        deepest = min(max(_WORSE_THAN_USUAL * depth, depth + _LEAST_DEEPER), depth + _MOST_DEEPER)
         alike = [e for e in spell if e.seconds * e.harmed_share <= _WORSE_THAN_USUAL * usual]
         alike = [each for each in alike if each.harmed_share <= deepest]
         if len({each.start // DAY for each in alike}) >= _TIMES:
@@ -90,13 +91,16 @@ def _routine(record: list[Occurrence]) -> list[Occurrence]:
 def _problem(record: list[Occurrence], grid: TimeGrid) -> ChronicProblem:
     first, last = record[0], record[-1]
     seconds = sum(each.seconds for each in record)
+    worst = max(record, key=lambda each: each.harmed_share)
+    worst_at, last_at = (f"{grid.local_time(each.start):%Y-%m-%d %H:%M}" for each in (worst, last))
+    deepest = f"most deeply at {worst_at} and " * (worst.harmed_share > last.harmed_share)
     what = _WHAT.get(first.symptom, f"degraded in {last.kpi}")
     return ChronicProblem(
         element=first.element,
         problem=Problem.REPEAT_OFFENDER,
         summary=(
             f"{first.element} was {what} {len(record)} times, for {duration(seconds)} in all, "
-            f"most recently at {grid.local_time(last.start):%Y-%m-%d %H:%M}."
+            f"{deepest}most recently at {last_at}."
         ),
         kpi=last.kpi,
         count=len(record),
