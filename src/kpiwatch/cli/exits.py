@@ -63,14 +63,11 @@ def _misuse(error: CycloptsError) -> str:
     if isinstance(error.__cause__, ValidationError):  # of a flag that is a key of the settings
         key, problem = key_and_problem(error.__cause__.errors()[0])
         return f"--{key.partition('.')[0].replace('_', '-')}: {problem}."
-    said = " ".join(str(error).split())
-    if (
-        isinstance(error, MissingArgumentError)
-        and error.argument
-        and error.argument.is_positional_only()
-    ):
-        return f"{said} It goes before the options."  # one of which may have taken it for its own
-    return said
+    if isinstance(error, MissingArgumentError) and error.argument and not error.keyword:
+        # An option of several values may have taken it for one of its own.
+        where = ", before the options" if error.argument.is_positional_only() else ""
+        return f"{error.argument.name} must be given{where}."
+    return " ".join(str(error).split())
 
 
 @contextmanager

@@ -158,7 +158,9 @@ def _kpi_columns(
         raise NoKpisError(
             table.name,
             f"there is no column of KPI values{named} among {examples(table.sample.columns, 6)}",
-            "Name them with --kpi-columns, once for each",
+            "Check the counters' names against --kpi-sets"
+            if settings.kpi_sets
+            else "Name them with --kpi-columns, once for each",
         )
     return None, tuple(values)
 

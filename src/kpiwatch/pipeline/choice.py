@@ -41,7 +41,7 @@ def choose_detectors(plan: Plan, has_labels: bool) -> Choice:
     rest = "; ".join(f"{name} {why}" for name, (helps, why) in answers.items() if not helps)
     notes = (
         f"Ran {DEFAULT_DETECTOR}, which suits any data{ran}.",
-        f"Not run (--detector): {rest}.",
+        f"Not run, unless --detector names them: {rest}.",
     )
     return Choice((DEFAULT_DETECTOR, *chosen), notes)
 

@@ -76,7 +76,7 @@ class Settings(Section):
     @classmethod
     def _is_enough_to_start(cls, size: ByteSize | None) -> ByteSize | None:
         if size is not None and size < 10**9:
-            raise ValueError("the least is '1GB', and a bare number is of bytes")
+            raise ValueError(f"that is {size:,} bytes, and the least is '1GB'")
         return size
 
     @field_validator("country")

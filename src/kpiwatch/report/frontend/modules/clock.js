@@ -16,8 +16,11 @@ export function parseInstant(iso) {
 
 export class Clock {
   #offsets;
+  #latest;
 
-  constructor(timeZone) {
+  /** A day far from `latest` is named with its year. */
+  constructor(timeZone, latest) {
+    this.#latest = latest;
     this.#offsets = new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
   }
 
@@ -41,6 +44,11 @@ export class Clock {
 
   date(instant) {
     return `${this.day(instant)} ${this.#wall(instant).getUTCFullYear()}`;
+  }
+
+  briefly(instant) {
+    const isFar = Math.abs(this.#latest - instant) > 300 * DAY;
+    return `${isFar ? this.date(instant) : this.day(instant)} ${this.time(instant)}`;
   }
 
   moment(instant) {

@@ -64,7 +64,7 @@ export function incidentList(clock, whenEmpty) {
 
 export function incidentRow(incident, clock) {
   const [start, end] = incident.span;
-  const when = `${clock.day(start)} ${clock.time(start)} · ${duration(end - start)}`;
+  const when = `${clock.briefly(start)} · ${duration(end - start)}`;
   const time = h("span.when", { title: clock.span(start, end) }, when);
   return h(
     "a.incident",

@@ -12,7 +12,7 @@ import { footer, shortcut } from "kpiwatch/shell.js";
 
 export function showReport(root, content) {
   const { run, distributions, learning } = content;
-  const clock = new Clock(run.timezone);
+  const clock = new Clock(run.timezone, run.end);
   const kpis = new Map(content.kpis.rows.map((kpi) => [kpi.name, kpi]));
   const clouds = new Map(content.clouds.map((cloud) => [cloud.kpi, cloud]));
   const incidents = incidentsView(content, { clock, run, kpis, clouds });

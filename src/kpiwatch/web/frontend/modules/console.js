@@ -41,7 +41,7 @@ function adopt(status) {
   const run = { step_seconds: status.step_seconds, end: status.judged_until && parseInstant(status.judged_until) };
   const kpis = new Map(status.model?.kpis.map((kpi) => [kpi.name, kpi]));
   if (!context.clock) fill(foot, footer(status));
-  Object.assign(context, { status, clock: new Clock(status.timezone), run, kpis });
+  Object.assign(context, { status, clock: new Clock(status.timezone, run.end), run, kpis });
   masthead.show(status, context.clock);
   banner.hidden = true;
 }

@@ -104,6 +104,5 @@ export function ago(time, status) {
 }
 
 export function briefly(time, clock) {
-  const instant = parseInstant(time);
-  return `${clock.day(instant)} ${clock.time(instant)}`;
+  return clock.briefly(parseInstant(time));
 }
