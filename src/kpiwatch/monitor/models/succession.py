@@ -154,10 +154,9 @@ class Succession:
 
     def _look_again(self, start: int, end: int) -> None:
         """Nothing else is judged meanwhile, so it may take only a small share of the time."""
+        wish = Wish(reason="Late rows came for its last days.", kind="look back")
         began = self._workspace.clock()
-        self._look_back(
-            Wish(reason="Late rows came for its last days.", kind="look back"), start, end
-        )
+        self._look_back(wish, start, end)
         self._rested_at = began + (self._workspace.clock() - began) / _SHARE_FOR_LATE_ROWS
 
     def _import(self, start: int) -> None:

@@ -37,9 +37,8 @@ class Alarms(Table):
         if blocks:
             rows = pl.concat(blocks).unique(KEYS)
             times = rows["time"].to_numpy()
-            with self.writing(
-                int(times.min()), int(times.max()) + 1, rows.height * rows.width
-            ) as write:
+            start, end = int(times.min()), int(times.max()) + 1
+            with self.writing(start, end, rows.height * rows.width) as write:
                 write(rows)
 
     def timeline(self, names: list[str], like: Timeline, grid: TimeGrid) -> Timeline:

@@ -15,7 +15,7 @@ export function chronicView({ rows, count: total }, draw = (name) => name) {
     { title: "KPI", cell: (row) => row.kpi ?? "–" },
     { title: "Count", numeric: true, cell: (row) => number(row.count) },
     {
-      title: "Downtime",
+      title: "Time affected",
       numeric: true,
       cell: (row) => (row.downtime_minutes == null ? "–" : duration(60 * row.downtime_minutes)),
     },
