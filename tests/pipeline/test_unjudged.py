@@ -20,7 +20,9 @@ def test_a_kpi_that_stops_coming_is_named_with_the_time(watch):
         "users": "it has no values since 2026-01-15 06:00",
         "drop_rate": "it has no values from 2026-01-13 00:00 to 2026-01-14 06:00",
     }
-    assert {e.kpi: e.reason for e in kpiwatch.detect(network.frame()).not_judged} == said
+    result = kpiwatch.detect(network.frame())
+    assert {each.kpi: each.reason for each in result.not_judged} == said
+    assert f"users: {said['users']}. The report names 1 more KPI with gaps." in result.notes
     live = watch()
     live.feed(network.frame(), 0, 24 * 8)
     live.feed(network.frame(), 24 * 8, 24 * 12)

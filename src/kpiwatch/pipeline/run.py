@@ -24,7 +24,7 @@ from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.survey import Survey, survey
 from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
 from kpiwatch.pipeline.training import training_notes
-from kpiwatch.pipeline.unjudged import kpi_gaps, not_judged
+from kpiwatch.pipeline.unjudged import gap_notes, kpi_gaps, not_judged
 from kpiwatch.progress import Progress
 
 
@@ -87,14 +87,13 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     own_notes = (*each.notes for each in plans)
     # A result may be held for long, so it keeps only the outcomes that are slow to come by.
     lasting = [each if each.shared else replace(each) for each in plans]
+    gaps = list(kpi_gaps(leading.findings))
+    unjudged = not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
         chronic=chronic_list(leading, offenders),
-        not_judged=(
-            *kpi_gaps(leading.findings),
-            *(not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)),
-        ),
-        notes=(*choice, *notes, *own_notes, *training_notes(plans), *left_out),
+        not_judged=(*gaps, *unjudged),
+        notes=(*choice, *gap_notes(gaps), *notes, *own_notes, *training_notes(plans), *left_out),
         grid=plan.grid,
         elements=plan.source.elements,
         kpis=plan.kpis,

@@ -1,6 +1,6 @@
 """Says what got no verdict, and why. Silence must never pass for health."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -68,6 +68,12 @@ def kpi_gaps(findings: Findings) -> Iterator[NotJudged]:
             when = f"since {start}" if gaps[-1][1] == grid.periods else f"from {start} to {end}"
             more = f", and {counted(len(gaps) - 1, 'time')} before" if len(gaps) > 1 else ""
             yield NotJudged(None, findings.kpis[column].name, f"it has no values {when}{more}")
+
+
+def gap_notes(gaps: Sequence[NotJudged]) -> list[str]:
+    """One, however many KPIs went missing."""
+    more = f" The report names {counted(len(gaps) - 1, 'more KPI')} with gaps." * (len(gaps) > 1)
+    return [f"{first.kpi}: {first.reason}.{more}" for first in gaps[:1]]
 
 
 def _nappers(survey: Survey) -> Iterator[NotJudged]:
