@@ -163,9 +163,8 @@ def test_compaction_and_retention_bound_what_is_kept(watch):
     live.do("POST", f"/incidents/{live.only()['id']}/comments", text="Old.")
     live.feed(frame, 24 * 9, 24 * 88)
     live.feed(frame, 24 * 88, 24 * 90, every=12)
-    first = live.stored()["time"].min()
-    assert at(24 * (70 - 32)) < first <= at(24 * 70)  # days that came at once share a file
-    assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= first))
+    assert_frame_equal(live.stored(), frame.filter(pl.col("time") >= at(24 * 70)))
+    assert live.monitor.scoring.judgements.alarms.oldest == at(24 * 70).timestamp()
     for table in ("measurements", "alarms", "values", "bands", "scores"):
         assert 3 <= len(list((live.workspace.store / table).iterdir())) <= 20
     assert len(list(live.folder.glob("models/*/checkpoints/*"))) == 4

@@ -12,11 +12,11 @@ from kpiwatch.monitor.incidents import feed
 from kpiwatch.monitor.incidents.entries import entries_of
 from kpiwatch.monitor.incidents.reconciling import Reconciler
 from kpiwatch.monitor.models.folders import Kept
+from kpiwatch.monitor.models.schedule import outdates_the_look
 from kpiwatch.monitor.orders import OrderBook
 from kpiwatch.monitor.series.arrivals import Arrivals
 from kpiwatch.monitor.series.judgements import Judgements
 from kpiwatch.monitor.series.measurements import Measurements
-from kpiwatch.monitor.series.parts import Part
 from kpiwatch.monitor.store import facts
 from kpiwatch.monitor.store.database import Database
 from kpiwatch.monitor.store.facts import Position
@@ -71,7 +71,7 @@ class Scoring:
         assert self.kept is not None
         kept, base = self.kept, self.kept.checkpoints()[0]
         new = [part for part in parts if part.number > position.last_part]
-        if not position.is_look_outdated and self._outdate_the_look(new, kept, watermark):
+        if not position.is_look_outdated and outdates_the_look(new, kept, watermark):
             with self.database.writing() as connection:
                 facts.move(connection, is_look_outdated=True)
         late = (part.first for part in new if part.last >= base)
@@ -110,16 +110,6 @@ class Scoring:
             "Judged up to %s in %.2f s.", watch.grid.local_time(until), self.last_step_seconds
         )
         return True
-
-    def _outdate_the_look(self, parts: list[Part], kept: Kept, watermark: int) -> bool:
-        """A look back has no checkpoint from which its last days could be judged again."""
-        history = kept.model.manifest.history
-        recent = watermark - rescore_seconds(self.workspace.settings, history)
-        return (
-            not kept.notes.is_imported
-            and recent < history.end
-            and any(part.first < history.end and part.last >= recent for part in parts)
-        )
 
     def _may_page(self, connection: Connection, position: Position, until: int) -> bool:
         """Not for history, and not while an order that came meanwhile has yet to be heeded."""

@@ -107,7 +107,7 @@ def not_judged(monitor: Monitor, only: str | None = None) -> list[NotJudged]:
             if seen >= learned_until and name not in {k.name for k in watch.kpis}
         ),
         *(NotJudged(name, None, _NEW) for name in watch.model.strangers([only] if only else names)),
-        *kpi_gaps(watch.findings[0]),
+        *(() if only else kpi_gaps(watch.findings[0])),
         *kept.notes.not_judged,
     ]
     return [each for each in every if each.element == only] if only else every

@@ -3,11 +3,12 @@
 As shares that failed, 99.9% and 99% lie a factor of ten apart, which is how engineers see them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kpiwatch.panel.arrays import Floats
+from kpiwatch.panel.arrays import Floats, Indices
 from kpiwatch.panel.kpi import Kpi
 from kpiwatch.panel.panel import Panel
 from kpiwatch.panel.statistics import ratio
@@ -40,14 +41,26 @@ def sign_of(kpi: Kpi) -> int:
 
 
 def quantity_of(panel: Panel, column: int) -> Quantity:
-    kpi = panel.kpis[column]
-    values = np.ascontiguousarray(panel.values[:, :, column])
-    return as_quantity(kpi, values, _attempts(panel, kpi) if kpi.is_share else None)
+    return quantity_at(panel, panel.kpis[column], slice(None), column, attempt_columns(panel.kpis))
 
 
-def as_quantity(kpi: Kpi, values: Floats, attempts: Floats | None) -> Quantity:
+def attempt_columns(kpis: Sequence[Kpi]) -> Indices:
+    """Of each KPI's denominator, or -1."""
+    place = {kpi.name: column for column, kpi in enumerate(kpis)}
+    return np.array([place.get(kpi.denominator or "", -1) for kpi in kpis])
+
+
+def quantity_at(
+    panel: Panel, kpi: Kpi, elements: Indices | slice, columns: Indices | int, denominators: Indices
+) -> Quantity:
+    """With a row for each pair of element and column. `kpi` stands for them all."""
+    series = panel.values.swapaxes(1, 2)
+    values = np.ascontiguousarray(series[elements, columns])
     if not kpi.is_share:
         return Quantity(kpi, values)
+    attempts = None
+    if np.all(denominators[columns] >= 0):
+        attempts = np.ascontiguousarray(series[elements, denominators[columns]])
     whole: Floats | float = kpi.full_scale or np.nan
     if kpi.role is Role.SUCCESS_COUNT and attempts is not None:
         whole = attempts
@@ -56,10 +69,3 @@ def as_quantity(kpi: Kpi, values: Floats, attempts: Floats | None) -> Quantity:
     if attempts is not None:
         failed[attempts <= 0] = np.nan  # an idle element's 100% says nothing
     return Quantity(kpi, failed, attempts, offset, slope)
-
-
-def _attempts(panel: Panel, kpi: Kpi) -> Floats | None:
-    names = [other.name for other in panel.kpis]
-    if kpi.denominator not in names:
-        return None
-    return np.ascontiguousarray(panel.values[:, :, names.index(kpi.denominator)])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from kpiwatch.panel.arrays import Indices
 from kpiwatch.panel.panel import Panel
-from kpiwatch.panel.quantity import Quantity, as_quantity
+from kpiwatch.panel.quantity import Quantity, attempt_columns, quantity_at
 
 POINTS_AT_ONCE = 200_000  # with fewer, the time goes on calling NumPy
 _LEAST_PERIODS = 200  # what is known of a series is about this large, however short the chunk
@@ -35,22 +35,17 @@ class Stack:
 
 
 def stacks_of(panel: Panel, columns: Iterable[int]) -> Iterator[Stack]:
-    place = {kpi.name: column for column, kpi in enumerate(panel.kpis)}
-    attempts = np.array([place.get(kpi.denominator or "", -1) for kpi in panel.kpis])
+    attempts, count = attempt_columns(panel.kpis), len(panel.values)
     alike: dict[object, list[int]] = defaultdict(list)
     for column in columns:
         kpi, has_attempts = panel.kpis[column], attempts[column] >= 0
         sort = kpi.role, kpi.bad_direction, kpi.is_share, kpi.full_scale, kpi.denominator_is_exact
         alike[*sort, has_attempts].append(column)
-    series, count = panel.values.swapaxes(1, 2), len(panel.values)
     points = max(1, count * max(panel.grid.periods, _LEAST_PERIODS))
     together = max(1, POINTS_AT_ONCE // points)
     for own in (*batched(each, together, strict=False) for each in alike.values()):
-        kpi, (elements, at) = panel.kpis[own[0]], _index(count, own)
-        values, counts = np.ascontiguousarray(series[elements, at]), None
-        if kpi.is_share and attempts[own[0]] >= 0:
-            counts = np.ascontiguousarray(series[elements, attempts[at]])
-        yield Stack(as_quantity(kpi, values, counts), elements, at)
+        elements, at = _index(count, own)
+        yield Stack(quantity_at(panel, panel.kpis[own[0]], elements, at, attempts), elements, at)
 
 
 def unstack(stacks: Sequence[Stack], panel: Panel, arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:

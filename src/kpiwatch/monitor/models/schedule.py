@@ -1,12 +1,15 @@
 """When a new model is due, and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kpiwatch.incidents.findings import Findings
+from kpiwatch.monitor.chunks import rescore_seconds
 from kpiwatch.monitor.models.folders import Kept, what_is_learned_with
 from kpiwatch.monitor.series.measurements import Measurements
+from kpiwatch.monitor.series.parts import Part
 from kpiwatch.monitor.store.facts import Wish
 from kpiwatch.panel import DAY, HOUR, TimeGrid
 from kpiwatch.panel.statistics import ratio
@@ -27,6 +30,17 @@ def history_seconds(days: float, grid: TimeGrid) -> int:
     return max(int(days * DAY), _LEAST_HISTORY_PERIODS * grid.step_seconds)
 
 
+def outdates_the_look(parts: Sequence[Part], kept: Kept, watermark: int) -> bool:
+    """A look back has no checkpoint from which its last days could be judged again."""
+    history = kept.model.manifest.history
+    recent = watermark - rescore_seconds(kept.workspace.settings, history)
+    return (
+        not kept.notes.is_imported
+        and recent < history.end
+        and any(part.first < history.end and part.last >= recent for part in parts)
+    )
+
+
 @dataclass(frozen=True)
 class Schedule:
     """`tried_until` is where the history of the last attempt ended, made at `tried_at`."""
@@ -37,18 +51,22 @@ class Schedule:
     tried_until: int
     tried_at: int
 
+    def history_start(self, end: int) -> int:
+        """Of a model that learns until `end`."""
+        days = self.kept.workspace.settings.monitor.history_days
+        return max(end - history_seconds(days, self.watch.grid), self.oldest)
+
     def fresh_look(self) -> Wish | None:
         """What cannot wait, or cannot be compared with the model in use."""
         settings, history = self.kept.workspace.settings, self.kept.model.manifest.history
         if what_is_learned_with(settings) != self.kept.notes.config:
             return Wish(reason="The settings changed.", kind="look back")
-        learned, stored = history.end - history.start, self.watch.grid.end - self._oldest
+        learned, stored = history.end - history.start, self.watch.grid.end - self.oldest
         is_young = learned < _YOUNG_SECONDS or history.periods < _YOUNG_PERIODS
         is_free = settings.monitor.retrain_days and not self.kept.notes.is_imported
         if is_young and is_free and stored >= 2 * learned:
             return Wish(reason="There is twice as much to learn from.", kind="look back")
-        longest = history_seconds(settings.monitor.history_days, history)
-        if is_free and history.start - max(self._oldest, self.watch.grid.end - longest) >= learned:
+        if is_free and history.start - self.history_start(self.watch.grid.end) >= learned:
             return Wish(reason="Much older history has come.", kind="look back")
         # As when a trial with a few cells is followed by the whole export.
         has_history = self.measurements.fleet.first_seen + self._to_be_learned <= history.end
@@ -63,7 +81,7 @@ class Schedule:
             not days
             or until - self.tried_until < DAY
             or workspace.now() - self.tried_at < _REST_SECONDS
-            or until - self._oldest < min(history.end - history.start, _ENOUGH_SECONDS)
+            or until - self.oldest < min(history.end - history.start, _ENOUGH_SECONDS)
         ):
             return None
         if until - self.tried_until >= days * DAY:
@@ -74,8 +92,8 @@ class Schedule:
         return Wish(reason=f"{drifted}.") if drifted else None
 
     @property
-    def _oldest(self) -> int:
-        return min(part.first for part in self.measurements.table.parts)
+    def oldest(self) -> int:
+        return self.measurements.table.oldest or self.watch.grid.start
 
     @property
     def _to_be_learned(self) -> int:

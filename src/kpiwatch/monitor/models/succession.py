@@ -16,7 +16,7 @@ from kpiwatch.monitor.chunks import chunks
 from kpiwatch.monitor.models import folders
 from kpiwatch.monitor.models.folders import Kept, Notes, what_is_learned_with
 from kpiwatch.monitor.models.learning import Job, learn
-from kpiwatch.monitor.models.schedule import Schedule, history_seconds
+from kpiwatch.monitor.models.schedule import Schedule
 from kpiwatch.monitor.models.validation import Verdict
 from kpiwatch.monitor.scoring import Scoring
 from kpiwatch.monitor.store import facts
@@ -62,13 +62,14 @@ class Succession:
         """Make the first model, if there is none and the data allows."""
         with self._database.reading() as connection:
             has_model = facts.position(connection).model is not None
-        parts = self._measurements.table.parts
+        table = self._measurements.table
         if has_model:
             self.waits_for = None
-        elif parts and self._workspace.settings.monitor.model:
-            self._import(min(part.first for part in parts))
-        elif end := self._scoring.arrivals.ripe_until(parts):
-            start = min(part.first for part in parts)
+        elif (start := table.oldest) is None:
+            return
+        elif self._workspace.settings.monitor.model:
+            self._import(start)
+        elif end := self._scoring.arrivals.ripe_until(table.parts):
             self.waits_for = self._shortfall(start, end)
             if not self.waits_for:
                 self._look_back(
@@ -87,18 +88,18 @@ class Succession:
         assert tried is not None
         schedule = Schedule(kept, watch, self._measurements, tried.end, tried.made_at)
         if wish and wish.kind == "restore" and wish.model:
-            self._restore(wish.model, kept)
+            self._restore(wish.model, kept, schedule.oldest)
         elif fresh := schedule.fresh_look():
             end = watch.grid.end
-            self._look_back(fresh, self._history_start(end, watch), end)
+            self._look_back(fresh, schedule.history_start(end), end)
         elif position.is_look_outdated and self._workspace.clock() >= self._rested_at:
             end = kept.checkpoints()[0]  # and no later, or each period's stragglers would bring one
-            self._look_again(self._history_start(end, watch), end)
+            self._look_again(schedule.history_start(end), end)
         elif self._running:
             return self._collect(*self._running)
         else:
             if wish := wish or schedule.retraining():
-                self._start(wish, kept, watch)
+                self._start(wish, schedule)
             return False
         return True
 
@@ -119,10 +120,6 @@ class Succession:
         return (
             f"There is data for {has}, and judging needs {needs}." if grid.periods < least else None
         )
-
-    def _history_start(self, end: int, watch: Watch) -> int:
-        longest = history_seconds(self._workspace.settings.monitor.history_days, watch.grid)
-        return max(end - longest, min(part.first for part in self._measurements.table.parts))
 
     def _look_back(self, wish: Wish, start: int, end: int) -> None:
         """With `seasonal`, here and now. Other detectors are left to the background."""
@@ -170,13 +167,12 @@ class Succession:
         with self._database.writing() as connection:
             self._hand_over(connection, Kept.load(self._workspace, job.number), looks_back=True)
 
-    def _restore(self, number: int, kept: Kept) -> None:
+    def _restore(self, number: int, kept: Kept, oldest: int) -> None:
         """A former model first catches up with what it has missed."""
         self.stop()
         former, base = Kept.load(self._workspace, number), kept.checkpoints()[0]
         orders, sensitivity = self._scoring.orders.current()
         current = kept.resume(base, self._measurements.aliases)
-        oldest = min(part.first for part in self._measurements.table.parts)
         watch = Watch.beginning(
             former.model, min(max(former.model.manifest.history.end, oldest), base)
         )
@@ -189,12 +185,13 @@ class Succession:
             self._hand_over(connection, former, looks_back=False)
             facts.set_fact(connection, "wish", None)
 
-    def _start(self, wish: Wish, kept: Kept, watch: Watch) -> None:
+    def _start(self, wish: Wish, schedule: Schedule) -> None:
+        kept = schedule.kept
         end = kept.checkpoints()[0]
         if wish.kind == "look back":
             job = self._new_job(wish, kept.model.manifest.history.start, end)
         else:
-            job = self._new_job(wish, self._history_start(end, watch), end)
+            job = self._new_job(wish, schedule.history_start(end), end)
             book = self._scoring.orders
             known = book.known_incidents(job.start)
             unlearned = pl.concat([known, book.undone_baselines(job.start)])
@@ -202,7 +199,7 @@ class Succession:
             job = replace(
                 job, orders=replace(job.orders, unlearned=unlearned), spared=tuple(spared)
             )
-            held_until = watch.grid.end if wish.kind == "retrain" else None
+            held_until = schedule.watch.grid.end if wish.kind == "retrain" else None
             job = replace(job, incumbent=kept.number, held_until=held_until)
         with self._database.writing() as connection:
             facts.set_fact(connection, "wish", wish := facts.wish(connection) or wish)

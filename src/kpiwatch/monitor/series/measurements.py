@@ -62,11 +62,10 @@ class Measurements:
 
     @property
     def feed(self) -> Feed:
-        parts, now = self.table.parts, self._workspace.clock()
-        if not parts:
+        oldest, now = self.table.oldest, self._workspace.clock()
+        if oldest is None:
             return Feed(now)
-        span = min(part.first for part in parts), max(part.last for part in parts)
-        return Feed(now, span, self.fleet.size)
+        return Feed(now, (oldest, max(part.last for part in self.table.parts)), self.fleet.size)
 
     def elements(self) -> pl.DataFrame:
         return self.fleet.described(self._known.named_by)

@@ -18,7 +18,7 @@ _NO_ROWS = pl.Schema({"element": pl.String(), "time": pl.Int64()})
 _HELD_BYTES = 128 << 20
 _MOST_PARTS = 12  # of a day that is not over
 _PART_VALUES = 8_000_000  # as many days of a history go in one part as hold no more
-_MOST_DAYS = 32  # as a part is removed only when all of it is old
+_MOST_DAYS = 32
 type Merge = Callable[[pl.DataFrame], pl.DataFrame]
 
 
@@ -73,6 +73,13 @@ class Table(PartFolder):
             yield spool.add
             for rows in spool.by_part():
                 self._store(rows)
+
+    def drop_before(self, time: int) -> None:
+        """By whole days of UTC. What is left of a history's part stays beneath its corrections."""
+        day = time // DAY * DAY
+        for part in self.within(day, day):
+            self._store(self._merged([part], pl.col("time") >= day), part.number)
+        self._remove([part for part in self.parts if part.first < day])
 
     def compact(self, is_settled: Callable[[Part], bool], watermark: int) -> None:
         """Make one part of a day's. A crash leaves rows twice, which merging undoes."""
