@@ -3,6 +3,7 @@
 import os
 import random
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -169,3 +170,31 @@ def test_nor_are_those_of_other_elements(tmp_path):
         every = 4 if number == 5 else 1
         save(tmp_path / f"{number}.csv", export(cells=[f"C{number}"]).gather_every(every))
     assert "different periods" in refusal(tmp_path)
+
+
+def daily_files(folder, days, resaved, form):
+    frame = export(periods=24 * days, start=datetime(2021, 9, 1))
+    for (day,), rows in frame.group_by(pl.col("time").dt.day()):
+        written = {"datetime_format": form} if day == resaved else {}
+        save(folder / f"day_{day:02}.csv", csv_text(rows, **written))
+    return frame
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M", "%m/%d/%Y %H:%M"])
+@pytest.mark.parametrize("resaved", [8, 10])
+def test_a_file_saved_with_other_dates_is_the_day_that_the_rest_lack(tmp_path, resaved, form):
+    frame = daily_files(tmp_path, 20, resaved, form)
+    assert values_in(load(tmp_path)) == expected(frame)
+
+
+def test_if_the_rest_do_not_settle_its_dates_the_file_is_named(tmp_path):
+    daily_files(tmp_path, 20, 10, "%d.%m.%Y %H:%M")
+    (tmp_path / "day_05.csv").unlink()
+    assert "day_10.csv: '10.09.2021 00:00' may be day-first" in refusal(tmp_path)
+
+
+def test_a_doubtful_date_is_not_laid_over_a_day_that_is_there(tmp_path):
+    save(tmp_path / "winter.csv", export(periods=24 * 89, start=datetime(2021, 1, 1)))
+    april = export(periods=24, start=datetime(2021, 4, 1))
+    save(tmp_path / "april.csv", csv_text(april, datetime_format="%d.%m.%Y %H:%M"))
+    assert "april.csv: '01.04.2021 00:00' may be day-first" in refusal(tmp_path)

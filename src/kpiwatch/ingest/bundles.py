@@ -45,6 +45,8 @@ class Bundle:
 
     def is_one_series(self, rows: Rows, settings: ReadSettings) -> bool:
         """Not if a file corrects another, or may have another period: then each is a table."""
+        if rows.stamps.filter(rows.stamp_rows > 0)["text"].str.contains("^[0-9]{4}").n_unique() > 1:
+            return False  # a file was saved with other dates, and a message may have to name it
         each = zip(*(run.keys_of(slice(None)) for run in rows.runs), strict=True)
         description, stamp, kpi, _ = map(np.concatenate, each)
         times = rows.stamps.select("day_first", "month_first").fill_null(0).to_numpy()
@@ -102,7 +104,7 @@ class Bundles:
         """Of a table that was read alone. UTF-16 and headings over two lines cannot be cut so."""
         name, header = self._passed
         is_plain = b"\0" not in header and not header.count(b'"') % 2 and b"\r" not in header[:-2]
-        if name == table.name and is_plain and table.separator and not table.title:
+        if name == table.name and is_plain and table.separator and not (table.title or table.pivot):
             kpis = None if layout.kpi_name else {folded(each) for each in layout.values}
             self._known[header] = kpis, table.separator.encode()
 

@@ -42,7 +42,9 @@ def with_topology(
             raise InputError(
                 settings.elements, "it holds no table", "Give one with a column `element`"
             )
-        raise InputError(unmatched[0], cause, "Give it a column `element` with those names")
+        fix = "Give it a column `element` with those names"
+        across = ", or --elements-across if the data's columns are elements"
+        raise InputError(unmatched[0], cause, fix + across * (not elements.named_by))
     for name in unmatched:
         notes.skip(name, cause)
     for level, column in topology_columns(settings.read).items():

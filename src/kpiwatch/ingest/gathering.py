@@ -14,6 +14,7 @@ from kpiwatch.ingest.archives import DamagedError, File
 from kpiwatch.ingest.bundles import Bundle, Bundles
 from kpiwatch.ingest.counters.choice import Wanted
 from kpiwatch.ingest.descriptions import Descriptions, columns_for
+from kpiwatch.ingest.pivots import unpivoted
 from kpiwatch.ingest.pm_xml.passage import Census
 from kpiwatch.ingest.pm_xml.reading import read_xml
 from kpiwatch.ingest.row_reader import RowReader
@@ -142,6 +143,7 @@ class _Gatherer:
             raise NoKpisError(table.name, "it lists spans of time, not KPIs", "Give the KPI export")
         if topology.is_named_as_elements_table(table):
             raise NoKpisError(table.name, "it lists elements, not KPIs", "Give the KPI export")
+        table = unpivoted(table, options)
         columns = layout.recognise(table, options, self._wanted)
         if "label" in table.label.casefold() and layout.holds_marks(table, columns):
             raise NoKpisError(table.name, "it holds labels, not KPIs", "Give the KPI export")

@@ -169,7 +169,8 @@ def _report(
 ) -> None:
     columns = " with ".join("the file's name" if name == FILE else repr(name) for name in key)
     if key == [FILE] and (names == "network").all():
-        notes.add("With no element column, all rows are one element, 'network' (--element-columns)")
+        options = "--element-columns, --elements-across"
+        notes.add(f"With no element column, all rows are one element, 'network' ({options})")
     else:
         whose = "the managed objects in " * bool(family.descriptions.objects_in)
         notes.add(f"Elements are named by {whose}{columns} (--element-columns)")

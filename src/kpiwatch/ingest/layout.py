@@ -224,6 +224,8 @@ def _check_no_units(table: Table, unused: list[str]) -> None:
 
 
 def report(table: Table, layout: Layout, notes: Notes) -> None:
+    if table.pivot:
+        notes.add(table.pivot, table.name)
     notes.settle("time_column", layout.time[0] if len(layout.time) < 3 else None)
     notes.settle("hour_column", layout.time[1] if len(layout.time) == 2 else None)
     notes.settle("kpi_name_column", layout.kpi_name)

@@ -59,7 +59,10 @@ def spans_of(table: Table, settings: Settings) -> pl.DataFrame:
     confirmed = spans.get_column("confirmed_at", default=pl.Series("confirmed_at", dtype=pl.String))
     is_confirmed = as_text(confirmed).is_not_null()
     both = pl.concat([start, end, _parse(table.name, confirmed.filter(is_confirmed))])
-    wall = stamps.wall_clock(both, table.name, side_options(settings), Notes(), regular=False)
+    options = side_options(settings)
+    wall = stamps.wall_clock(
+        both.with_columns(table=0), [table.name], options, Notes(), regular=False
+    )
     earlier, later, _ = stamps.instants(wall, both["offset"], settings.timezone)
     ends = slice(spans.height, 2 * spans.height)
     first, stop = earlier[: spans.height], earlier[ends]

@@ -11,6 +11,7 @@ autumn night is meant. A parsed stamp has these columns:
 - `has_clock`: false for a date alone.
 """
 
+from collections.abc import Sequence
 from datetime import date, datetime
 
 import numpy as np
@@ -150,9 +151,17 @@ def _clock() -> pl.Expr:
 
 
 def wall_clock(
-    stamps: pl.DataFrame, source: str, settings: ReadSettings, notes: Notes, *, regular: bool
+    stamps: pl.DataFrame,
+    tables: Sequence[str],
+    settings: ReadSettings,
+    notes: Notes,
+    *,
+    regular: bool,
 ) -> pl.Series:
-    """Settle the date order. In `regular` data, the order that keeps the days together wins."""
+    """Settle the date order. In `regular` data, the order that keeps the days together wins.
+
+    The column `table` says which of `tables` a stamp is from.
+    """
     day_first, month_first = stamps["day_first"], stamps["month_first"]
     differ = stamps.filter(day_first.ne_missing(month_first))
     if differ.is_empty():
@@ -161,24 +170,33 @@ def wall_clock(
     allowed = [settings.date_order] if settings.date_order else list(readings)
     orders = [order for order in allowed if not readings[order].has_nulls()]
     if not orders:
-        misfits = [stamps["text"].filter(readings[order].is_null())[0] for order in allowed]
+        misfits = pl.concat(stamps.filter(readings[order].is_null())[0] for order in allowed)
         raise InputError(
-            source,
-            f"the dates are not all {' or all '.join(allowed)} ({examples(misfits)})",
+            " and ".join(dict.fromkeys(tables[index] for index in misfits["table"])),
+            f"the dates are not all {' or all '.join(allowed)} ({examples(misfits['text'])})",
             "Write them alike, or correct --date-order",
         )
     if len(orders) == 2 and regular:
         spans = {order: np.ptp(readings[order].to_numpy() // DAY) + 1 for order in orders}
         orders = [order for order in orders if spans[order] < 3 * min(spans.values())]
+    if len(orders) == 2 and regular:
+        certain = day_first.filter(day_first == month_first)
+        orders = [o for o in orders if _completes(certain, differ[o.replace("-", "_")])] or orders
     if len(orders) == 2:
         raise InputError(
-            source,
+            tables[differ["table"][0]],
             f"{differ['text'][0]!r} may be day-first or month-first",
             "Give --date-order day-first or --date-order month-first",
         )
     notes.settle("date_order", orders[0])
     notes.add(f"Dates are read {orders[0]} (--date-order)")
     return readings[orders[0]]
+
+
+def _completes(certain: pl.Series, doubtful: pl.Series) -> bool:
+    """Whether these are just the days that the others lack, as when one daily file was re-saved."""
+    days = np.concatenate([np.unique(each.to_numpy() // DAY) for each in (certain, doubtful)])
+    return bool(len(certain) and (np.diff(np.sort(days)) == 1).all())
 
 
 def instants(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from kpiwatch.errors import InputError, examples
 from kpiwatch.ingest import headings, limits
 
 HEADER_ROWS = 60  # the header is looked for among this many rows
+LEAST_TIMES_ACROSS = 3  # two may be a start and an end
 _DATE = re.compile(r"\s*\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3})[-/. ]\d{2,4}(?!\w)|\s*\d{4}-\d\d-\d\dT")
 _COUNTED_TIME = re.compile(r"\s*\d{8}")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+%?\s*")
@@ -28,7 +30,8 @@ class Table:
     `batches(numbers)` yields all rows. It may give the columns in `numbers` those types
     where that is faster; any column can come as text. `label` is the file's stem or the sheet's
     name, and `title` is the text above the header. `shards()` are the same rows, in parts that
-    other machines can read. There are none if the table is small, or not in a file.
+    other machines can read. There are none if the table is small, or not in a file. `pivot` says
+    what its columns were, if it has been turned.
     """
 
     name: str
@@ -38,6 +41,7 @@ class Table:
     separator: str | None = None
     title: str = ""
     shards: Callable[[], Sequence[Batches]] = tuple
+    pivot: str | None = None
 
     def whole(self) -> pl.DataFrame:
         return pl.concat([self.sample.clear(), *self.batches({})])
@@ -67,14 +71,26 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     """The position of the header: the fullest row of names, above all one with a known name."""
     filled = [[cell for cell in row if cell.strip()] for row in rows[:HEADER_ROWS]]
     widest = max(map(len, filled), default=0)
-    scores = {}
+    scores, dates = {}, {}
     for position, cells in enumerate(filled):
-        if 2 * len(cells) < widest or not cells or any(map(_DATE.match, cells)):
+        if 2 * len(cells) < widest or not cells:
             continue
-        known = any(map(headings.meaning, cells[: limits.COLUMNS]))
-        if known or not any(map(_NUMBER.fullmatch, cells)):
+        if any(map(is_date, cells)):
+            dates[position] = cells
+            continue
+        texts = list(filterfalse(_NUMBER.fullmatch, cells))
+        known = any(map(headings.meaning, texts[: limits.COLUMNS]))
+        if known or len(texts) == len(cells):
             scores[position] = (known, len(cells))
+    if len(dates) == 1 and min(dates) < min(scores, default=len(filled)):  # times across
+        ((position, cells),) = dates.items()
+        if sum(map(is_date, cells)) >= LEAST_TIMES_ACROSS:
+            return position
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def is_date(cell: str) -> bool:
+    return _DATE.match(cell) is not None
 
 
 def is_cut_short(row: Sequence[str], previous: Sequence[str]) -> bool:

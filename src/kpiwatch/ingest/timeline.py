@@ -45,7 +45,7 @@ def lay_out(
     feed: Feed | None = None,
 ) -> tuple[list[Rows], Timeline]:
     """The tables that still have rows once unwanted times are left out, and their timeline."""
-    times = _resolve(tables, source, settings, notes)
+    times = _resolve(tables, settings, notes)
     times = _within_bounds(times, source, settings, notes)
     times = _without_strays(times, feed, source, notes) if feed else times
     times = _without_daily_rows(times, notes)
@@ -89,7 +89,7 @@ def _data_zone(settings: Settings) -> str:
     return zone
 
 
-def _resolve(tables: list[Rows], source: str, settings: Settings, notes: Notes) -> pl.DataFrame:
+def _resolve(tables: list[Rows], settings: Settings, notes: Notes) -> pl.DataFrame:
     """All stamps, with `table`, `code`, `rows`, the `earlier` and `later` instant and `local`."""
     parts = []
     for index, table in enumerate(tables):
@@ -98,7 +98,8 @@ def _resolve(tables: list[Rows], source: str, settings: Settings, notes: Notes) 
             part = part.with_columns(pl.col("offset").fill_null(0))
         parts.append(part)
     times = pl.concat(parts, rechunk=True).filter(pl.col("rows") > 0)
-    wall = stamps.wall_clock(times, source, settings.read, notes, regular=True)
+    names = [table.name for table in tables]
+    wall = stamps.wall_clock(times, names, settings.read, notes, regular=True)
     earlier, later, skipped = stamps.instants(wall, times["offset"], _data_zone(settings))
     aware = pl.Series(earlier * 1000).cast(pl.Datetime("ms", "UTC"))
     local = aware.dt.convert_time_zone(settings.timezone).dt.replace_time_zone(None).dt.epoch("s")

@@ -51,6 +51,9 @@ class ReadSettings(Section):
     element_from_file: bool | None = Field(
         default=None, description="Name each element after its file, or its sheet in a workbook."
     )
+    elements_across: bool | None = Field(
+        default=None, description="Each column of numbers is an element, as in a pivot table."
+    )
     site_column: str | None = Field(default=None, description="The column with the element's site.")
     sector_column: str | None = Field(
         default=None, description="The column with the element's sector."

@@ -1,0 +1,138 @@
+"""Tables with times or elements across the columns, turned so that each has a row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from kpiwatch.errors import examples
+from kpiwatch.ingest import headings, limits, stamps
+from kpiwatch.ingest.counters.choice import role_by_name
+from kpiwatch.ingest.descriptions import TOTAL
+from kpiwatch.ingest.headings import meaning
+from kpiwatch.ingest.numerals import numeric_columns
+from kpiwatch.ingest.table import LEAST_TIMES_ACROSS, Batches, Numbers, Table, is_date
+from kpiwatch.settings import ReadSettings, Role
+
+_OF_A_ROW = {"time", "start", "end", "hour", "minute", "period", "kpi", "bookkeeping"}
+_OF_A_ROW |= {"completeness", "reliability", "suspect"}
+_MARK = r"(?:[a-z]?[0-9]{1,4}[a-z]?|[a-z])"  # of a sector or a band: 1, B, L800
+_NAMED_AS_ELEMENT = re.compile(
+    r"(?i)(?:cell|site|sector|[eg]nb|[eg]?nodeb|bts|lncel|nrcel|小区|基站)[\W_]*"
+    rf"(?:[0-9]+[a-z]?|[a-z])(?:[\W_]{_MARK}){{0,3}}"
+)
+_SITE_AND_SECTOR = re.compile(
+    rf"(?i)(?!kpi|metric|counter)([a-z_ -]{{0,30}}[0-9]{{2,}})(?:[a-z]|(?:[-_/ ]{_MARK}){{1,3}})"
+)
+_LEAST_SITES = 3
+_CELLS_AT_ONCE = 1_000_000  # as each becomes a row
+_DATE_OR_COPY = re.compile(r"[\W_]*(?<![A-Za-z0-9])(?:[0-9]{4}[0-9T\W_]*|\([0-9]+\))")
+_REPEATED = r" \([0-9]+\)$"  # a second column of one heading, as for the autumn hour
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """The headings of `across` go into the column `key`, and their cells into `value`."""
+
+    kept: list[str]
+    across: list[str]
+    key: str
+    value: str
+
+    @property
+    def rows_at_once(self) -> int:
+        return _CELLS_AT_ONCE // len(self.across)
+
+    def rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        keys = _times(self.across) if is_date(self.across[0]) else pl.Series(self.across)
+        keys = keys.alias(self.key)
+        values = frame.select(self.across).unpivot(variable_name="\0", value_name="\0value")
+        row = pl.int_range(values.height, eager=True)
+        height = max(frame.height, 1)
+        kept = [frame[name].gather(row % height) for name in self.kept]
+        return pl.DataFrame(
+            [*kept, keys.gather(row // height), values["\0value"].alias(self.value)]
+        )
+
+    def batches(self, given: Batches, numbers: Numbers) -> Iterator[pl.DataFrame]:
+        typed = dict.fromkeys(self.across, numbers[self.value]) if self.value in numbers else {}
+        for batch in given(typed):
+            yield from map(self.rows, batch.iter_slices(self.rows_at_once))
+
+
+def unpivoted(table: Table, settings: ReadSettings) -> Table:
+    """The table itself, unless it is a pivot."""
+    times = [name for name in table.sample.columns if is_date(name)]
+    if len(times) >= LEAST_TIMES_ACROSS and _are_times(times, settings):
+        return _turned(table, times, "time", "times")
+    if elements := _elements_across(table, settings):
+        what = f"elements, such as {examples(elements)} (--no-elements-across)"
+        return _turned(table, elements, "element", what)
+    return table
+
+
+def _times(dated: Sequence[str]) -> pl.Series:
+    return pl.Series(dated).str.replace(_REPEATED, "")
+
+
+def _are_times(dated: Sequence[str], settings: ReadSettings) -> bool:
+    """`1.2.10 drop rate` only begins like a date."""
+    parsed = stamps.parse(_times(dated), form=settings.time_format)
+    return 2 * stamps.is_time(parsed).sum() > len(dated)
+
+
+def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
+    """Unless stated, only where every column of numbers is named as only a cell or a site is."""
+    is_stated = settings.elements_across
+    others = [name for name in table.sample.columns if meaning(name) not in _OF_A_ROW]
+    others = [name for name in others if not headings.is_blank(name) and not _is_total(name)]
+    named = set(others) if is_stated else _named_as_elements(others)
+    if is_stated is False or not named:
+        return []
+    given = (settings.time_column, settings.hour_column, *(settings.ignore_columns or ()))
+    spoken_for = {headings.find(name, others) for name in given if name}
+    others = [name for name in others if name not in spoken_for]
+    numbers = numeric_columns(table.sample.select(others))
+    has_names = any(meaning(name) for name in others if name not in numbers)
+    is_evident = len(numbers) > 1 and named.issuperset(numbers) and not has_names
+    return numbers if is_stated or is_evident else []
+
+
+def _named_as_elements(names: Sequence[str]) -> set[str]:
+    """`Cell 7`, or `OSL012-A` beside `OSL012-B`. `TS7` and `counter_07` are KPIs."""
+    sites = {name: found[1] for name in names if (found := _SITE_AND_SECTOR.fullmatch(name))}
+    has_sectors = _LEAST_SITES <= len(set(sites.values())) <= 2 * len(sites) / 3
+    found_names = [*filter(_NAMED_AS_ELEMENT.fullmatch, names), *(sites if has_sectors else ())]
+    return {name for name in found_names if role_by_name(name) is Role.UNKNOWN}
+
+
+def _is_total(heading: str) -> bool:
+    return re.fullmatch(f"(?i){TOTAL}", heading) is not None
+
+
+def _turned(table: Table, across: list[str], key: str, what: str) -> Table:
+    kept = [name for name in table.sample.drop(across).columns if not _is_total(name)]
+    is_long = bool(headings.having("kpi", kept))
+    *_, key, value = headings.distinct([*kept, key, "value" if is_long else _kpi_name(table.label)])
+    turn = _Turn(kept, across, key, value)
+    note = f"the columns are {what}"
+    if not is_long:
+        advice = "; to name it, call the file or sheet after it, as in traffic.csv"
+        note += f", and the KPI is {value!r}{advice * (value == 'value')}"
+    return replace(
+        table,
+        sample=turn.rows(table.sample.head(turn.rows_at_once))
+        .drop_nulls(value)
+        .head(limits.SAMPLE_ROWS),
+        batches=partial(turn.batches, table.batches),
+        shards=lambda: [partial(turn.batches, shard) for shard in table.shards()],
+        pivot=note,
+    )
+
+
+def _kpi_name(label: str) -> str:
+    """`traffic_2024-01` and `traffic_2024-02` hold one KPI, as do `january` and `february`."""
+    name = _DATE_OR_COPY.sub(" ", label).strip(" _-")
+    return "value" if role_by_name(name) is Role.UNKNOWN else name
