@@ -20,6 +20,7 @@ from kpiwatch.pipeline.model import Model, load_model, model_files
 from kpiwatch.pipeline.planning import plan_detection, plan_fit
 from kpiwatch.pipeline.result import Result
 from kpiwatch.pipeline.run import run_detection, run_fit
+from kpiwatch.pipeline.training import unused_settings
 from kpiwatch.pipeline.tuning import Tuning, check_tunable, run_tuning
 from kpiwatch.progress import Progress, no_progress
 from kpiwatch.report import OUTPUT_FILES, write_outputs
@@ -86,6 +87,8 @@ def fit(
         if base and not any(plan.shared for plan in plans):
             cause = f"is of the {plans[0].detector} detector, which has no network to fine-tune"
             raise InputError("--model", cause, "Leave it out")
+        for note in unused_settings(plans):
+            warnings.warn(note, InputWarning, stacklevel=2)
         fitted = run_fit(plans, progress).stating(derivation=dataset.derivation)
         if folder:
             fitted.write(folder)

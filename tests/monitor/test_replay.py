@@ -73,6 +73,7 @@ def test_a_simulated_network_in_uneven_files(watch, tmp_path):
 
 
 @pytest.mark.parametrize("detector", ["two-stage", "neighbours", "graph-attention", "concept-vae"])
+@pytest.mark.filterwarnings("ignore:The run has no network")
 def test_with_each_other_detector(watch, tmp_path, detector):
     frame = faulty_network().frame()
     options = {"detectors": ["seasonal", detector], "training": {"steps": 3}}

@@ -59,6 +59,25 @@ def test_neighbours_join_where_they_move_together_and_are_saved(tmp_path):
     assert not list(tmp_path.glob("neighbours*"))
 
 
+def test_a_lone_unknown_kpi_is_not_graded_as_the_load_that_neighbours_take_it_for():
+    is_hit = (pl.col("cell") == cell(20)) & (pl.col("time").dt.day() == 20)
+    is_hit &= pl.col("time").dt.hour().is_between(9, 18)
+    data = placed_network(0.3).filter(pl.col("cell") != cell(7))
+    data = data.select("time", "cell", "latitude", "longitude", x=pl.col("users") / (1 + is_hit))
+    result = kpiwatch.detect(data, since=SINCE, **BRIEFLY)
+    (incident,) = (each for each in result.incidents if cell(20) in each.elements)
+    assert (incident.detectors[0], incident.severity) == ("neighbours", "minor")
+    assert any("No KPI has a known role" in note for note in result.notes)
+
+
+def test_what_was_not_given_or_not_used_is_said():
+    data = Network(3, 8).frame()
+    for country, is_said in ((None, True), ("NO", False)):
+        assert ("(--country)" in kpiwatch.detect(data, country=country).notes[-1]) is is_said
+    with pytest.warns(kpiwatch.InputWarning, match="has no network to train"):
+        kpiwatch.fit(data, **BRIEFLY)
+
+
 def test_the_choice_does_not_look_at_the_judged_periods():
     data = placed_network(0).with_columns(
         pl.col("users", "dl_volume_mb", "rrc_attempts")

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+from kpiwatch.incidents.records import Part, RootCause
 from kpiwatch.panel import DAY
 from tests.report.canvases import expect_painted
 from tests.report.results import (
@@ -227,3 +228,16 @@ def test_a_huge_run_stays_small_and_says_what_it_left_out(open_report):
     expect(page.locator(".detail")).to_contain_text("No charts for this incident")
     page.get_by_role("link", name="Chronic").click()
     expect(page.get_by_text("of 10,000. All are in chronic.csv.")).to_be_visible()
+
+
+def test_a_faint_incident_says_why_its_values_look_usual(open_report):
+    cause = RootCause(Part("element A1", 1), (), (), "attempts", None)
+    plain = result([incident(1, 100, 106, root_cause=cause)])
+    page = open_report(plain)
+    expect(page.locator(".detail")).to_contain_text("Furthest from the expected: attempts")
+    expect(page.locator(".detail")).not_to_contain_text("No single value")
+    faint = result([incident(1, 100, 106, root_cause=replace(cause, moved_most="dl_volume"))])
+    charts = tuple(replace(each, actual=0.8 * each.expected) for each in faint.charts["I1"])
+    page = open_report(replace(faint, charts={"I1": charts}))
+    expect(page.locator(".detail")).to_contain_text("No single value")
+    expect(page.locator(".detail")).not_to_contain_text("Furthest from")

@@ -247,6 +247,31 @@ def test_a_sharp_peak_among_long_and_mild_repeats_is_still_an_incident(detect):
     assert detect(network).only()["start"] == network.times[14 * 24 + 15]
 
 
+def test_the_deepest_of_a_long_record_is_an_incident_though_its_weeks_were_bad(detect):
+    network = Network(cells=3, days=100)
+    for day in range(4, 96, 4):
+        network.kpi["rrc_success_rate"][1, hours(day, 9 + day % 5, 4)] -= 9 if day > 70 else 4
+    network.kpi["rrc_success_rate"][1, hours(82, 15, 4)] -= 20
+    assert detect(network).only()["start"] == network.times[82 * 24 + 15]
+
+
+def test_the_sentence_names_the_kpi_that_decides_the_rank(detect):
+    network = Network()
+    network.kpi["rrc_success_rate"][1, hours(20, 9, 6)] -= 9
+    assert "dl_throughput_mbps" not in detect(network).only()["summary"]
+    network.kpi["dl_throughput_mbps"][1, hours(20, 9, 6)] *= 0.55
+    incident = detect(network).only()
+    assert incident["kpis"][0] == "rrc_success_rate"
+    assert "expected; dl_throughput_mbps was" in incident["summary"]
+
+
+def test_a_gap_in_figures_of_the_whole_network_is_one_of_collection(detect):
+    network = Network(cells=1)
+    network.absent[0, hours(20, 9, 12)] = True
+    assert detect(network).only()["kind"] == "silent"
+    assert detect(network.frame().drop("cell")).only()["kind"] == "collection"
+
+
 def test_a_repeat_offender_that_is_down_now_is_an_incident_too(judge):
     network = Network()
     drops_out_at_any_hour(network)

@@ -9,6 +9,7 @@ import numpy as np
 from kpiwatch.incidents.records import KpiEvidence
 from kpiwatch.incidents.symptoms import demand_columns
 from kpiwatch.incidents.tally import Tally
+from kpiwatch.ingest.roll_up import NETWORK
 from kpiwatch.panel import Kpi, TimeGrid
 from kpiwatch.panel.arrays import Floats
 from kpiwatch.panel.runs import spans_of
@@ -47,9 +48,10 @@ class CollectionFault:
     evidence: tuple[KpiEvidence, ...] = ()
 
 
-def find_gaps(tally: Tally) -> list[CollectionFault]:
-    """The spans in which nearly every element's rows are missing."""
-    everywhere = (tally.missing >= 2) & (tally.missing >= _EVERYWHERE * tally.due)
+def find_gaps(tally: Tally, names: Sequence[str]) -> list[CollectionFault]:
+    """The spans in which nearly every element's rows are missing. One alone may be broken."""
+    least = 1 if len(names) == 1 and names[0] == NETWORK else 2
+    everywhere = (tally.missing >= least) & (tally.missing >= _EVERYWHERE * tally.due)
     return [CollectionFault(Cause.NO_ROWS, *span) for span in spans_of(everywhere)]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from kpiwatch.incidents.findings import Findings
 from kpiwatch.incidents.group import Group
 from kpiwatch.incidents.habits import RETIRE_AFTER_SECONDS
 from kpiwatch.incidents.impact import ImpactMeter
-from kpiwatch.incidents.records import Impact, Incident, Kind, Severity
+from kpiwatch.incidents.records import Impact, Incident, Kind, KpiEvidence, Severity
 from kpiwatch.incidents.sentences import (
     collection_sentence,
     incident_sentence,
@@ -94,6 +95,7 @@ class Describer:
             opening = outage_opening(scope, seconds, self._seconds_down(group))
         else:
             opening = other_opening(scope, seconds, kind)
+        quoted = self._quoted(group, evidence, impact)
         incident = Incident(
             id=self._id(group.start, min(names), symptom.name),
             kind=kind,
@@ -103,7 +105,7 @@ class Describer:
             open=is_open and not retired,
             elements=names,
             kpis=tuple(each.kpi for each in evidence),
-            summary=incident_sentence(opening, kind, evidence, self._kpis, impact, remark),
+            summary=incident_sentence(opening, kind, quoted, self._kpis, impact, remark),
             scope=scope,
             score=score,
             maintenance=maintenance,
@@ -139,6 +141,17 @@ class Describer:
         start, stop = np.full_like(element, fault.start), np.full_like(element, fault.stop)
         explains_loss = fault.cause is Cause.LOST_COUNTERS
         return Placed(incident, Symptom.SILENT, 0.0, element, start, stop, explains_loss)
+
+    def _quoted(
+        self, group: Group, evidence: Sequence[KpiEvidence], impact: Impact
+    ) -> Sequence[KpiEvidence]:
+        """The worst KPI, and another that decides the rank where no stated cost would show it."""
+        has_cost = impact.traffic_lost or impact.minutes_unavailable
+        if len(evidence) < 2 or has_cost or group.signature[0] is Kind.DEMAND:
+            return evidence[:1]
+        harm = self._meter.harm_by_kpi(group.episodes)
+        worst, costliest = evidence[0], max(evidence, key=lambda each: harm[each.kpi])
+        return [worst, costliest] if harm[costliest.kpi] > 2 * harm[worst.kpi] else [worst]
 
     def _showing(self, rows: list[int], symptom: Symptom) -> Indices:
         """Means are taken over these alone, or emptied and filled elements would cancel out."""

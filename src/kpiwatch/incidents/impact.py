@@ -52,7 +52,8 @@ class ImpactMeter:
         losing = share_showing(Symptom.LOSS) >= 0.5
         involved[:, traffic] |= losing[:, None] & (sigmas[:, traffic] >= _INVOLVED_SIGMAS / 3)
         shares = involved * np.clip(or_else(_harmed_shares(kpis, sums), 0), 0, 1)
-        harm = np.maximum(shares, _PER_SIGMA * np.minimum(sigmas, 20)).max(axis=1)
+        self._shares = np.maximum(shares, _PER_SIGMA * np.minimum(sigmas, 20))
+        harm = self._shares.max(axis=1)
         self._harm = (1 - blank) * harm + blank * np.where(is_down, 1, _SILENCE)
         self._failures = np.where(involved & ~is_down[:, None], sums.failures, 0).max(axis=1)
         availability = columns_with(kpis, Role.AVAILABILITY)
@@ -75,6 +76,10 @@ class ImpactMeter:
         """How much of the elements' service was harmed, on average."""
         whole = self._weighted_periods[self._rows(episodes)].sum()
         return self.harmed_periods(episodes) / float(whole)
+
+    def harm_by_kpi(self, episodes: Sequence[Episode]) -> dict[str, float]:
+        rows, names = self._rows(episodes), (kpi.name for kpi in self._findings.kpis)
+        return dict(zip(names, self._weighted_periods[rows] @ self._shares[rows], strict=True))
 
     def measure(self, group: Group) -> Impact:
         rows, kpis = self._rows(group.episodes), self._findings.kpis

@@ -39,7 +39,7 @@ def list_incidents(
     """Every incident, the most important first."""
     grid, topology = findings.grid, findings.topology
     faults = [
-        *find_gaps(findings.tally),
+        *find_gaps(findings.tally, topology.names),
         *find_unfinished_period(findings.tally, findings.kpis),
         *new_units,
         *findings.lost_counters(),

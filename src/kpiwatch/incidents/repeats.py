@@ -73,19 +73,30 @@ def fold_repeats(
 
 
 def _routine(record: list[Occurrence]) -> list[Occurrence]:
+    """What is deep for the whole record is routine only if it recurs itself."""
     record.sort(key=lambda each: each.start)
+    deepest = _deepest_usual(record)
+    usual = [each for each in record if each.harmed_share <= deepest]
+    return _recurring(usual) + _recurring([e for e in record if e.harmed_share > deepest])
+
+
+def _recurring(record: list[Occurrence]) -> list[Occurrence]:
     starts = [each.start for each in record]
     routine: list[Occurrence] = []
     for first, opening in enumerate(record):
         spell = record[first : bisect_right(starts, opening.start + WITHIN_SECONDS)]
         usual = median(each.seconds * each.harmed_share for each in spell)
-        depth = median(each.harmed_share for each in spell)
-        deepest = min(max(_WORSE_THAN_USUAL * depth, depth + _LEAST_DEEPER), depth + _MOST_DEEPER)
+        deepest = _deepest_usual(spell)
         alike = [e for e in spell if e.seconds * e.harmed_share <= _WORSE_THAN_USUAL * usual]
         alike = [each for each in alike if each.harmed_share <= deepest]
         if len({each.start // DAY for each in alike}) >= _TIMES:
             routine += alike
     return routine
+
+
+def _deepest_usual(occurrences: list[Occurrence]) -> float:
+    depth = median(each.harmed_share for each in occurrences)
+    return min(max(_WORSE_THAN_USUAL * depth, depth + _LEAST_DEEPER), depth + _MOST_DEEPER)
 
 
 def _problem(record: list[Occurrence], grid: TimeGrid) -> ChronicProblem:

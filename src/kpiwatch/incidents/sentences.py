@@ -29,12 +29,12 @@ def other_opening(scope: str, seconds: int, kind: Kind) -> str:
 def incident_sentence(
     opening: str,
     kind: Kind,
-    evidence: Sequence[KpiEvidence],
+    quoted: Sequence[KpiEvidence],
     kpis: dict[str, Kpi],
     impact: Impact,
     remark: str,
 ) -> str:
-    facts = [_comparison(each, kpis[each.kpi]) for each in evidence[:1]]
+    facts = [_comparison(each, kpis[each.kpi]) for each in quoted]
     if kind is Kind.COLLECTION:
         facts = ["it is worse than expected, so counters were lost or service was interrupted"]
     elif kind is not Kind.DEMAND:

@@ -1,6 +1,6 @@
 """The two jobs, `fit` and `detect`, from a plan to their results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -26,6 +26,7 @@ from kpiwatch.pipeline.tables import scan_kpi_scores, scan_scores
 from kpiwatch.pipeline.training import training_notes
 from kpiwatch.pipeline.unjudged import gap_notes, kpi_gaps, not_judged
 from kpiwatch.progress import Progress
+from kpiwatch.settings import Role
 
 
 def run_fit(plans: Sequence[Plan], progress: Progress) -> Model:
@@ -88,12 +89,13 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
     # A result may be held for long, so it keeps only the outcomes that are slow to come by.
     lasting = [each if each.shared else replace(each) for each in plans]
     gaps = list(kpi_gaps(leading.findings))
+    remarks = *own_notes, *_what_would_help(plan), *training_notes(plans), *left_out
     unjudged = not_judged(leading, discarded) if explainer_of(plan) else not_judged(leading)
     return Result(
         incidents=tuple(placed.incident for placed in incidents),
         chronic=chronic_list(leading, offenders),
         not_judged=(*gaps, *unjudged),
-        notes=(*choice, *gap_notes(gaps), *notes, *own_notes, *training_notes(plans), *left_out),
+        notes=(*choice, *gap_notes(gaps), *notes, *remarks),
         grid=plan.grid,
         elements=plan.source.elements,
         kpis=plan.kpis,
@@ -109,6 +111,13 @@ def run_detection(plans: Sequence[Plan], notes: Sequence[str], progress: Progres
         scan_scores=partial(scan_scores, findings, incidents),
         scan_kpi_scores=lambda: pl.concat(map(scan_kpi_scores, lasting), how="diagonal"),
     )
+
+
+def _what_would_help(plan: Plan) -> Iterator[str]:
+    if not plan.settings.country:
+        yield "No day is taken for a public holiday, so one can pass for a fault (--country)."
+    if all(kpi.role is Role.UNKNOWN for kpi in plan.kpis):
+        yield "No KPI has a known role, so no deviation is above minor ([kpis] in --config)."
 
 
 def _fleet_lessons(surveyed: Survey) -> Lessons:

@@ -48,8 +48,13 @@ def trained(plan: Plan, progress: Progress) -> Plan:
 
 def training_notes(plans: Sequence[Plan]) -> tuple[str, ...]:
     networks = [p.judge.detector for p in plans if isinstance(p.judge.detector, Trainable)]
-    given, names = plans[0].settings, " and ".join(plan.detector for plan in plans)
+    return *unused_settings(plans), *(*each.notes() for each in networks)
+
+
+def unused_settings(plans: Sequence[Plan]) -> list[str]:
+    has_network = any(isinstance(plan.judge.detector, Trainable) for plan in plans)
+    given = plans[0].settings
     sections = given.training, given.graph_attention, given.neighbours, given.concept_vae
-    if not networks and any(each.model_fields_set for each in sections):
-        return (f"{names} has no network, so settings for one were not used (--detector).",)
-    return tuple(*each.notes() for each in networks)
+    if has_network or not any(each.model_fields_set for each in sections):
+        return []
+    return ["The run has no network to train, so settings for one were not used (--detector)."]

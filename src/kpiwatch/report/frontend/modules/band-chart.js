@@ -36,6 +36,13 @@ export function bandChart(chart, spans, { clock, run, signal, height }, caption)
   return h(wide ? "figure.chart.wide" : "figure.chart", title, host, readout);
 }
 
+/** A faint incident shows nothing outside the band, and would look like a mistake. */
+export function faintnessNote(charts, span, { kind }) {
+  const isFaint = (chart) => knownPoints(chart, span).length > 0 && outsidePoints(chart, span).length === 0;
+  if (["silent", "collection"].includes(kind) || !charts.length || !charts.every(isFaint)) return null;
+  return h("p.note", "No single value here leaves the usual range. Values also count by being off together, or for long.");
+}
+
 export function chartLegend(hasLastWeek) {
   return h(
     "div.legend",
@@ -79,13 +86,20 @@ export function appearance(chart, span) {
 }
 
 /** Lone points, which no line would show, and those outside the band during a short incident. */
-function dottedPoints({ times, actual, low, high }, [start, end]) {
-  const known = [...actual.keys()].filter((at) => actual[at] != null);
-  const lone = known.filter((at) => actual[at - 1] == null && actual[at + 1] == null);
-  const outside = known
-    .filter((at) => times[at] >= start && times[at] < end)
-    .filter((at) => actual[at] < (low[at] ?? -Infinity) || actual[at] > (high[at] ?? Infinity));
+function dottedPoints(chart, span) {
+  const { actual } = chart;
+  const lone = knownPoints(chart, [-Infinity, Infinity]).filter((at) => actual[at - 1] == null && actual[at + 1] == null);
+  const outside = outsidePoints(chart, span);
   return outside.length > MOST_DOTS ? lone : [...lone, ...outside];
+}
+
+function knownPoints({ times, actual }, [start, end]) {
+  return [...actual.keys()].filter((at) => actual[at] != null && times[at] >= start && times[at] < end);
+}
+
+function outsidePoints(chart, span) {
+  const { actual, low, high } = chart;
+  return knownPoints(chart, span).filter((at) => actual[at] < (low[at] ?? -Infinity) || actual[at] > (high[at] ?? Infinity));
 }
 
 /** The two lines set the scale. A band far wider than they are is cut off, not left to flatten them. */

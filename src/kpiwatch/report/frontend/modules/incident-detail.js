@@ -1,6 +1,6 @@
 // One incident: what happened, what it cost, and the evidence for it.
 
-import { bandChart, chartLegend } from "kpiwatch/band-chart.js";
+import { bandChart, chartLegend, faintnessNote } from "kpiwatch/band-chart.js";
 import { conceptSection } from "kpiwatch/concept-section.js";
 import { h } from "kpiwatch/dom.js";
 import { count, duration, number, pair, signed } from "kpiwatch/format.js";
@@ -55,7 +55,7 @@ export function impact({ impact: cost, span, score, open }) {
   );
 }
 
-export function rootCause({ root_cause: cause, element_count: affected, impact: cost }) {
+export function rootCause({ root_cause: cause, element_count: affected, impact: cost, kpis }) {
   const { part, traffic_taken_nearby: nearby } = cause;
   const share = (amount) => `${Math.round((100 * amount) / cost.traffic_lost)}%`;
   const takers = [
@@ -66,7 +66,7 @@ export function rootCause({ root_cause: cause, element_count: affected, impact: 
     affected > 1 && `It affects ${count(affected)} of the ${count(part.elements)} elements of ${part.name}.`,
     cause.began_at.length > 0 && `It began at ${cause.began_at.join(", ")}.`,
     cause.moved_first.length > 0 && `First to move: ${cause.moved_first.join(", ")}.`,
-    cause.moved_most && `Furthest from the expected: ${cause.moved_most}.`,
+    cause.moved_most && cause.moved_most !== kpis[0] && `Furthest from the expected: ${cause.moved_most}.`,
     takers.length > 0 && `Of the traffic lost, ${takers.join(", and ")}.`,
     takers.length === 0 && nearby === 0 && "No element nearby is seen to have taken the traffic.",
   ].filter(Boolean);
@@ -84,6 +84,7 @@ function charts(incident, context) {
     "section",
     h("header", h("h3", "Actual against expected"), chartLegend(false), hint),
     h("div.charts", incident.charts.map((chart) => bandChart(chart, [incident.span], context))),
+    faintnessNote(incident.charts, incident.span, incident),
   );
 }
 

@@ -1,6 +1,6 @@
 // One element of an incident: its KPIs against the expected band, and each detector's score.
 
-import { bandChart, chartLegend } from "kpiwatch/band-chart.js";
+import { bandChart, chartLegend, faintnessNote } from "kpiwatch/band-chart.js";
 import { h } from "kpiwatch/dom.js";
 import { count } from "kpiwatch/format.js";
 import { fragment } from "console/address.js";
@@ -50,6 +50,7 @@ export function incidentCharts(context, signal) {
       "Actual against expected",
       null,
       all.length ? h("div.charts", all.map((chart) => bandChart(chart, [span], { ...context, signal: drawing }, h("strong", chart.kpi)))) : h("p.note", "The values of this time are no longer kept."),
+      faintnessNote(all, span, incident),
       others > telling().length && h("button.quiet", { "data-key": "more", onclick: toggle }, showsAll ? "Show fewer" : `Show ${count(others)} KPIs`),
     );
     const link = h("a", { href: fragment("element", element), title: `All about ${element}` }, picker ? "Its page" : element);
