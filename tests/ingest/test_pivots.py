@@ -27,8 +27,9 @@ def times_across(frame):
 
 @pytest.mark.parametrize("pivot", [elements_across, times_across])
 @pytest.mark.parametrize("form", ["csv", "semicolons", "parquet", "xlsx", "totals"])
-def test_a_pivot_is_its_table(tmp_path, pivot, form):
-    frame = traffic(start=datetime(2024, 2, 13)).with_columns(pl.col("traffic") / 4)
+@pytest.mark.parametrize("cells", [SECTORS, tuple(map(str, range(26019001, 26019007)))])
+def test_a_pivot_is_its_table(tmp_path, pivot, form, cells):
+    frame = traffic(cells, start=datetime(2024, 2, 13)).with_columns(pl.col("traffic") / 4)
     table, path = pivot(frame), tmp_path / "traffic.csv"
     if form == "parquet":
         table.write_parquet(path := path.with_suffix(".parquet"))
@@ -82,6 +83,7 @@ def test_columns_named_as_cells_are_elements(tmp_path, cells):
         [f"M80{group}C{number}" for group in (11, 12, 13) for number in range(3)],
         [f"KPI {group}-{number}" for group in (11, 12, 13) for number in range(3)],
         ["cell_1_traffic", "cell_1_users", "cell_2_traffic", "cell_2_users"],
+        [str(number) for number in range(12)],
         ["Oslo", "Bergen"],
     ],
 )
@@ -96,7 +98,9 @@ def test_other_columns_are_kpis_until_said_to_be_elements(tmp_path, names):
 def test_the_guess_can_be_overridden_and_yields_to_a_column_of_elements(tmp_path):
     table = elements_across(traffic())
     assert len(load(table, elements_across=False).kpis) == len(SECTORS)
-    assert len(load(table.with_columns(site=pl.lit("A"))).kpis) == len(SECTORS)
+    for heading in ("site", "nazwa"):
+        assert len(load(table.with_columns(pl.lit("A").alias(heading))).kpis) == len(SECTORS)
+    assert len(load(table, kpi_columns=["OSL000*"]).kpis) == 2
 
 
 def test_an_elements_file_that_lists_the_columns_points_to_the_option(tmp_path):

@@ -36,7 +36,7 @@ _REPEATED = r" \([0-9]+\)$"  # a second column of one heading, as for the autumn
 class _Turn:
     """The headings of `across` go into the column `key`, and their cells into `value`."""
 
-    kept: list[str]
+    kept: dict[str, str]  # and its new heading
     across: list[str]
     key: str
     value: str
@@ -51,7 +51,7 @@ class _Turn:
         values = frame.select(self.across).unpivot(variable_name="\0", value_name="\0value")
         row = pl.int_range(values.height, eager=True)
         height = max(frame.height, 1)
-        kept = [frame[name].gather(row % height) for name in self.kept]
+        kept = [frame[old].gather(row % height).alias(new) for old, new in self.kept.items()]
         return pl.DataFrame(
             [*kept, keys.gather(row // height), values["\0value"].alias(self.value)]
         )
@@ -86,6 +86,8 @@ def _are_times(dated: Sequence[str], settings: ReadSettings) -> bool:
 def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
     """Unless stated, only where every column of numbers is named as only a cell or a site is."""
     is_stated = settings.elements_across
+    if not is_stated and (settings.kpi_columns or settings.kpi_sets or settings.element_from_file):
+        return []
     others = [name for name in table.sample.columns if meaning(name) not in _OF_A_ROW]
     others = [name for name in others if not headings.is_blank(name) and not _is_total(name)]
     named = set(others) if is_stated else _named_as_elements(others)
@@ -95,16 +97,22 @@ def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
     spoken_for = {headings.find(name, others) for name in given if name}
     others = [name for name in others if name not in spoken_for]
     numbers = numeric_columns(table.sample.select(others))
-    has_names = any(meaning(name) for name in others if name not in numbers)
+    texts = set(others).difference(numbers)
+    has_names = any(not is_date(str(table.sample[name].first(ignore_nulls=True))) for name in texts)
     is_evident = len(numbers) > 1 and named.issuperset(numbers) and not has_names
     return numbers if is_stated or is_evident else []
 
 
 def _named_as_elements(names: Sequence[str]) -> set[str]:
-    """`Cell 7`, or `OSL012-A` beside `OSL012-B`. `TS7` and `counter_07` are KPIs."""
+    """`Cell 7`, `26019001`, or `OSL012-A` beside `OSL012-B`. `TS7` and `7` are KPIs."""
     sites = {name: found[1] for name in names if (found := _SITE_AND_SECTOR.fullmatch(name))}
     has_sectors = _LEAST_SITES <= len(set(sites.values())) <= 2 * len(sites) / 3
-    found_names = [*filter(_NAMED_AS_ELEMENT.fullmatch, names), *(sites if has_sectors else ())]
+    ids = [] if "1" in names else [name for name in names if name.isdecimal()]
+    found_names = [
+        *filter(_NAMED_AS_ELEMENT.fullmatch, names),
+        *ids,
+        *(sites if has_sectors else ()),
+    ]
     return {name for name in found_names if role_by_name(name) is Role.UNKNOWN}
 
 
@@ -115,8 +123,10 @@ def _is_total(heading: str) -> bool:
 def _turned(table: Table, across: list[str], key: str, what: str) -> Table:
     kept = [name for name in table.sample.drop(across).columns if not _is_total(name)]
     is_long = bool(headings.having("kpi", kept))
-    *_, key, value = headings.distinct([*kept, key, "value" if is_long else _kpi_name(table.label)])
-    turn = _Turn(kept, across, key, value)
+    is_lone = key == "time" and len(kept) == 1 and not meaning(kept[0])  # its ids are no KPI
+    value = "value" if is_long else _kpi_name(table.label)
+    *renamed, key, value = headings.distinct([*(["element"] if is_lone else kept), key, value])
+    turn = _Turn(dict(zip(kept, renamed, strict=True)), across, key, value)
     note = f"the columns are {what}"
     if not is_long:
         advice = "; to name it, call the file or sheet after it, as in traffic.csv"

@@ -71,7 +71,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     """The position of the header: the fullest row of names, above all one with a known name."""
     filled = [[cell for cell in row if cell.strip()] for row in rows[:HEADER_ROWS]]
     widest = max(map(len, filled), default=0)
-    scores, dates = {}, {}
+    scores, dates, ids = {}, {}, None
     for position, cells in enumerate(filled):
         if 2 * len(cells) < widest or not cells:
             continue
@@ -82,11 +82,14 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
         known = any(map(headings.meaning, texts[: limits.COLUMNS]))
         if known or len(texts) == len(cells):
             scores[position] = (known, len(cells))
+        elif not dates and all(cell.strip().isdecimal() for cell in cells[1:-1]):
+            ids = position  # if times follow, and no names are found
     if len(dates) == 1 and min(dates) < min(scores, default=len(filled)):  # times across
         ((position, cells),) = dates.items()
         if sum(map(is_date, cells)) >= LEAST_TIMES_ACROSS:
             return position
-    return max(scores, key=scores.__getitem__, default=None)
+    best = max(scores, key=scores.__getitem__, default=None)
+    return ids if best is None and dates else best
 
 
 def is_date(cell: str) -> bool:
