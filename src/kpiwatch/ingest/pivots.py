@@ -104,7 +104,7 @@ def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
 
 
 def _named_as_elements(names: Sequence[str]) -> set[str]:
-    """`Cell 7`, `26019001`, or `OSL012-A` beside `OSL012-B`. `TS7` and `7` are KPIs."""
+    """`Cell 7`, `26019001`, or `OSL012-A` beside `OSL012-B`. `TS7` and 1, 2, 3 are KPIs."""
     sites = {name: found[1] for name in names if (found := _SITE_AND_SECTOR.fullmatch(name))}
     has_sectors = _LEAST_SITES <= len(set(sites.values())) <= 2 * len(sites) / 3
     ids = [] if "1" in names else [name for name in names if name.isdecimal()]
@@ -131,11 +131,10 @@ def _turned(table: Table, across: list[str], key: str, what: str) -> Table:
     if not is_long:
         advice = "; to name it, call the file or sheet after it, as in traffic.csv"
         note += f", and the KPI is {value!r}{advice * (value == 'value')}"
+    sample = turn.rows(table.sample.head(turn.rows_at_once)).drop_nulls(value)
     return replace(
         table,
-        sample=turn.rows(table.sample.head(turn.rows_at_once))
-        .drop_nulls(value)
-        .head(limits.SAMPLE_ROWS),
+        sample=sample.head(limits.SAMPLE_ROWS),
         batches=partial(turn.batches, table.batches),
         shards=lambda: [partial(turn.batches, shard) for shard in table.shards()],
         pivot=note,

@@ -18,7 +18,7 @@ _NO_ROWS = pl.Schema({"element": pl.String(), "time": pl.Int64()})
 _HELD_BYTES = 128 << 20
 _MOST_PARTS = 12  # of a day that is not over
 _PART_VALUES = 8_000_000  # as many days of a history go in one part as hold no more
-_MOST_DAYS = 32
+_MOST_DAYS = 32  # as a part is written anew for each day that it loses
 type Merge = Callable[[pl.DataFrame], pl.DataFrame]
 
 

@@ -40,7 +40,7 @@ export function bandChart(chart, spans, { clock, run, signal, height }, caption)
 export function faintnessNote(charts, span, { kind }) {
   const isFaint = (chart) => knownPoints(chart, span).length > 0 && outsidePoints(chart, span).length === 0;
   if (["silent", "collection"].includes(kind) || !charts.length || !charts.every(isFaint)) return null;
-  return h("p.note", "No single value here leaves the usual range. Values also count by being off together, or for long.");
+  return h("p.note", "No single value here leaves the usual range. Values also count by falling in one step, or by being off together or for long.");
 }
 
 export function chartLegend(hasLastWeek) {
