@@ -147,7 +147,8 @@ def test_serve_on_the_real_clock(tmp_path, alertmanager):
         (alert,) = until(lambda: firing(alertmanager))
         assert alert["generatorURL"].startswith(f"http://127.0.0.1:{port}/#incident/")
         metrics = api.get("/metrics").text
-        assert 'kpiwatch_open_incidents{severity="critical"} 1' in metrics
+        severity = alert["labels"]["severity"]  # an hour out at night is only major
+        assert f'kpiwatch_open_incidents{{severity="{severity}"}} 1' in metrics
         subprocess.run(
             [program("promtool", "prometheus"), "check", "metrics"],
             input=metrics,
