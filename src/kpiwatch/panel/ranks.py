@@ -60,15 +60,14 @@ def _sort_side_by_side(
             for row in range(rows):
                 work[place, row] = flat[start[row] + np.uint64(place * after)]
             for row in range(rows):
-                is_nan = np.isnan(work[place, row])
-                count[row] -= is_nan
-                work[place, row] = np.float32(np.inf) if is_nan else work[place, row]
+                count[row] -= np.isnan(work[place, row])
+                work[place, row] = np.fmin(work[place, row], np.float32(np.inf))
         for pair in range(len(exchanges)):
             low, high = np.uint64(exchanges[pair, 0]), np.uint64(exchanges[pair, 1])
             for row in range(rows):
                 one, other = work[low, row], work[high, row]
-                work[low, row] = one if one < other else other
-                work[high, row] = other if one < other else one
+                # A condition would compile to masked stores, which AMD's processors are slow at.
+                work[low, row], work[high, row] = np.fmin(one, other), np.fmax(one, other)
         for level in range(len(levels)):
             for row in range(rows):
                 found[level, first + row] = _interpolate(work[:, row], count[row], levels[level])

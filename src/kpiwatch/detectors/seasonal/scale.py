@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kpiwatch.panel.arrays import Floats, Mask, Rows
+from kpiwatch.panel.hyperbolic import arcsinh, sinh
 from kpiwatch.panel.quantity import Quantity
 from kpiwatch.panel.statistics import mean, or_else, quantile, ratio
 from kpiwatch.settings import Role
@@ -39,11 +40,11 @@ class Scale(Rows):
     attempts_per_count: Floats  # where a related count stands in for a share's attempts
 
     def even(self, quantity: Floats) -> Floats:
-        return np.arcsinh(quantity / self.knee[:, None])
+        return arcsinh(quantity / self.knee[:, None])
 
     def uneven(self, even: Floats) -> Floats:
         lowest = np.where(self.is_signed, np.float32(-30), np.float32(0))[:, None]
-        return np.sinh(np.minimum(np.maximum(even, lowest), 30)) * self.knee[:, None]
+        return sinh(np.minimum(np.maximum(even, lowest), 30)) * self.knee[:, None]
 
     def trials(self, quantity: Quantity) -> Floats | None:
         """What turns the quantity into a number of events. NaN where nothing was counted."""
