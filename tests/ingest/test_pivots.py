@@ -84,6 +84,8 @@ def test_columns_named_as_cells_are_elements(tmp_path, cells):
         [f"KPI {group}-{number}" for group in (11, 12, 13) for number in range(3)],
         ["cell_1_traffic", "cell_1_users", "cell_2_traffic", "cell_2_users"],
         [str(number) for number in range(12)],
+        [f"{number}.5" for number in range(12)],
+        ["10.200.100.101", "10.200.100.102"],
         ["Oslo", "Bergen"],
     ],
 )
@@ -93,6 +95,15 @@ def test_other_columns_are_kpis_until_said_to_be_elements(tmp_path, names):
     assert {kpi.name for kpi in load(path).kpis} == set(names)
     assert "--elements-across" in notes(load(path))
     assert values_in(load(path, elements_across=True)) == expected(frame)
+
+
+@pytest.mark.parametrize("written", ["26019{}.0", "26,019,{}", "26.019.{}", "26 019 {}"])
+def test_ids_written_as_numbers_and_a_stray_heading(written):
+    endings = ("000", "001", "002", "010", "100")
+    frame = traffic((*(f"26019{each}" for each in endings), "(blank)"))
+    table = elements_across(frame).rename({f"26019{e}": written.format(e) for e in endings})
+    assert values_in(load(table)) == expected(frame.rename({"traffic": "value"}))
+    assert len(load(table.rename({"(blank)": "users"})).kpis) == 6
 
 
 def test_the_guess_can_be_overridden_and_yields_to_a_column_of_elements(tmp_path):

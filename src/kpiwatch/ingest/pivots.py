@@ -26,7 +26,10 @@ _NAMED_AS_ELEMENT = re.compile(
 _SITE_AND_SECTOR = re.compile(
     rf"(?i)(?!kpi|metric|counter)([a-z_ -]{{0,30}}[0-9]{{2,}})(?:[a-z]|(?:[-_/ ]{_MARK}){{1,3}})"
 )
+# Spreadsheets and pandas write an id as they would any number.
+_ID = re.compile(r"\d+(?:[.,]0+)?|\d{1,3}(?:[,. ']\d{3}){1,2}|\d[.,]\d+[eE]\+\d+")
 _LEAST_SITES = 3
+_MOSTLY = 0.8
 _CELLS_AT_ONCE = 1_000_000  # as each becomes a row
 _DATE_OR_COPY = re.compile(r"[\W_]*(?<![A-Za-z0-9])(?:[0-9]{4}[0-9T\W_]*|\([0-9]+\))")
 _REPEATED = r" \([0-9]+\)$"  # a second column of one heading, as for the autumn hour
@@ -34,11 +37,11 @@ _REPEATED = r" \([0-9]+\)$"  # a second column of one heading, as for the autumn
 
 @dataclass(frozen=True)
 class _Turn:
-    """The headings of `across` go into the column `key`, and their cells into `value`."""
+    """Each column of `across` has one of the `keys`, and its cells go into `value`."""
 
     kept: dict[str, str]  # and its new heading
     across: list[str]
-    key: str
+    keys: pl.Series
     value: str
 
     @property
@@ -46,14 +49,12 @@ class _Turn:
         return _CELLS_AT_ONCE // len(self.across)
 
     def rows(self, frame: pl.DataFrame) -> pl.DataFrame:
-        keys = _times(self.across) if is_date(self.across[0]) else pl.Series(self.across)
-        keys = keys.alias(self.key)
         values = frame.select(self.across).unpivot(variable_name="\0", value_name="\0value")
         row = pl.int_range(values.height, eager=True)
         height = max(frame.height, 1)
         kept = [frame[old].gather(row % height).alias(new) for old, new in self.kept.items()]
         return pl.DataFrame(
-            [*kept, keys.gather(row // height), values["\0value"].alias(self.value)]
+            [*kept, self.keys.gather(row // height), values["\0value"].alias(self.value)]
         )
 
     def batches(self, given: Batches, numbers: Numbers) -> Iterator[pl.DataFrame]:
@@ -84,7 +85,7 @@ def _are_times(dated: Sequence[str], settings: ReadSettings) -> bool:
 
 
 def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
-    """Unless stated, only where every column of numbers is named as only a cell or a site is."""
+    """Unless stated, only where the columns of numbers are named as only cells or sites are."""
     is_stated = settings.elements_across
     if not is_stated and (settings.kpi_columns or settings.kpi_sets or settings.element_from_file):
         return []
@@ -99,7 +100,8 @@ def _elements_across(table: Table, settings: ReadSettings) -> list[str]:
     numbers = numeric_columns(table.sample.select(others))
     texts = set(others).difference(numbers)
     has_names = any(not is_date(str(table.sample[name].first(ignore_nulls=True))) for name in texts)
-    is_evident = len(numbers) > 1 and named.issuperset(numbers) and not has_names
+    has_kpis = any(meaning(n) or role_by_name(n) is not Role.UNKNOWN for n in set(numbers) - named)
+    is_evident = len(named) >= max(2, _MOSTLY * len(numbers)) and not (has_names or has_kpis)
     return numbers if is_stated or is_evident else []
 
 
@@ -107,7 +109,7 @@ def _named_as_elements(names: Sequence[str]) -> set[str]:
     """`Cell 7`, `26019001`, or `OSL012-A` beside `OSL012-B`. `TS7` and 1, 2, 3 are KPIs."""
     sites = {name: found[1] for name in names if (found := _SITE_AND_SECTOR.fullmatch(name))}
     has_sectors = _LEAST_SITES <= len(set(sites.values())) <= 2 * len(sites) / 3
-    ids = [] if "1" in names else [name for name in names if name.isdecimal()]
+    ids = [] if "1" in map(_plain_id, names) else filter(_ID.fullmatch, names)
     found_names = [
         *filter(_NAMED_AS_ELEMENT.fullmatch, names),
         *ids,
@@ -116,17 +118,24 @@ def _named_as_elements(names: Sequence[str]) -> set[str]:
     return {name for name in found_names if role_by_name(name) is Role.UNKNOWN}
 
 
+def _plain_id(name: str) -> str:
+    if not _ID.fullmatch(name) or "+" in name:
+        return name
+    return re.sub(r"^(\d+)[.,]0{1,2}$|\D", r"\1", name)
+
+
 def _is_total(heading: str) -> bool:
     return re.fullmatch(f"(?i){TOTAL}", heading) is not None
 
 
 def _turned(table: Table, across: list[str], key: str, what: str) -> Table:
     kept = [name for name in table.sample.drop(across).columns if not _is_total(name)]
+    keys = _times(across) if key == "time" else pl.Series(map(_plain_id, across))
     is_long = bool(headings.having("kpi", kept))
     is_lone = key == "time" and len(kept) == 1 and not meaning(kept[0])  # its ids are no KPI
     value = "value" if is_long else _kpi_name(table.label)
     *renamed, key, value = headings.distinct([*(["element"] if is_lone else kept), key, value])
-    turn = _Turn(dict(zip(kept, renamed, strict=True)), across, key, value)
+    turn = _Turn(dict(zip(kept, renamed, strict=True)), across, keys.alias(key), value)
     note = f"the columns are {what}"
     if not is_long:
         advice = "; to name it, call the file or sheet after it, as in traffic.csv"
