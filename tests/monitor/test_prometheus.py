@@ -127,6 +127,7 @@ def test_serve_on_the_real_clock(tmp_path, alertmanager):
     """From files to Alertmanager through the command, with data that is hours old."""
     start = datetime.fromtimestamp((time.time() // 3600 - 100) * 3600, UTC)
     network, port = Network(cells=6, days=4, start=start), free_port()
+    network.scale_demand(1, slice(None), 10)  # so that an hour out is critical at night too
     network.switch_off(1, slice(90, 92))
     config = {"settle_seconds": 0.2, "alertmanager": [{"url": alertmanager}]}
     (tmp_path / "kpiwatch.toml").write_text(tomli_w.dumps({"monitor": config}))
@@ -147,8 +148,7 @@ def test_serve_on_the_real_clock(tmp_path, alertmanager):
         (alert,) = until(lambda: firing(alertmanager))
         assert alert["generatorURL"].startswith(f"http://127.0.0.1:{port}/#incident/")
         metrics = api.get("/metrics").text
-        severity = alert["labels"]["severity"]  # an hour out at night is only major
-        assert f'kpiwatch_open_incidents{{severity="{severity}"}} 1' in metrics
+        assert 'kpiwatch_open_incidents{severity="critical"} 1' in metrics
         subprocess.run(
             [program("promtool", "prometheus"), "check", "metrics"],
             input=metrics,
