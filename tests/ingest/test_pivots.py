@@ -97,7 +97,9 @@ def test_other_columns_are_kpis_until_said_to_be_elements(tmp_path, names):
     assert values_in(load(path, elements_across=True)) == expected(frame)
 
 
-@pytest.mark.parametrize("written", ["26019{}.0", "26,019,{}", "26.019.{}", "26 019 {}"])
+@pytest.mark.parametrize(
+    "written", ["26019{}.0", "26019{}.000", "26,019,{}", "26.019.{}", "26 019 {}"]
+)
 def test_ids_written_as_numbers_and_a_stray_heading(written):
     endings = ("000", "001", "002", "010", "100")
     frame = traffic((*(f"26019{each}" for each in endings), "(blank)"))

@@ -27,7 +27,9 @@ _SITE_AND_SECTOR = re.compile(
     rf"(?i)(?!kpi|metric|counter)([a-z_ -]{{0,30}}[0-9]{{2,}})(?:[a-z]|(?:[-_/ ]{_MARK}){{1,3}})"
 )
 # Spreadsheets and pandas write an id as they would any number.
-_ID = re.compile(r"\d+(?:[.,]0+)?|\d{1,3}(?:[,. ']\d{3}){1,2}|\d[.,]\d+[eE]\+\d+")
+_WHOLE = re.compile(r"(\d+)(?:[.,]0+)?")
+_GROUPED = re.compile(r"\d{1,3}(?:[,. ']\d{3}){1,2}")
+_ID = re.compile(rf"{_WHOLE.pattern}|{_GROUPED.pattern}|\d[.,]\d+[eE]\+\d+")
 _LEAST_SITES = 3
 _MOSTLY = 0.8
 _CELLS_AT_ONCE = 1_000_000  # as each becomes a row
@@ -119,9 +121,9 @@ def _named_as_elements(names: Sequence[str]) -> set[str]:
 
 
 def _plain_id(name: str) -> str:
-    if not _ID.fullmatch(name) or "+" in name:
-        return name
-    return re.sub(r"^(\d+)[.,]0{1,2}$|\D", r"\1", name)
+    if _GROUPED.fullmatch(name):
+        return re.sub(r"\D", "", name)
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
 def _is_total(heading: str) -> bool:
